@@ -19,7 +19,7 @@ export PYTHONPATH := $(CURDIR)
 UNIT_SETTINGS := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE=
 # The tests of lib and its doctests: no stored notebook, recipe, browser or install test.
 UNIT_TESTS := pytest -q -n auto --maxprocesses 4 --dist worksteal \
-	--ignore tests/book --ignore tests/runner/test_pdf.py tests lib
+	--ignore tests/book --ignore tests/recipes --ignore tests/site/test_pdf.py tests lib manifold_book
 
 book: env ## Execute every stale notebook, and render _build/html
 	@"$(BIN)/manifold-book" build
@@ -29,7 +29,7 @@ test: env ## Lint, type-check, run the tests, and rerun the stored notebooks und
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 	MANIFOLD_BOOK_RESULTS="$(CURDIR)/_build/results" OMP_NUM_THREADS=$${OMP_NUM_THREADS:-1} \
-	$(RUN) pytest -q -n auto --maxprocesses 4 --dist loadscope --nbval --nbval-current-env book tests lib
+	$(RUN) pytest -q -n auto --maxprocesses 4 --dist loadscope --nbval --nbval-current-env book tests lib manifold_book
 
 env: $(READY) ## Only set up the environment
 	@:
@@ -49,10 +49,10 @@ preview: env ## Render the stored outputs, without executing anything
 	"$(BIN)/jupyter-book" build . --warningiserror --keep-going
 
 pdf: env ## Print the stored outputs to _build/manifold-book.pdf (needs Chromium)
-	@$(RUN) lib.runner.pdf
+	@$(RUN) manifold_book.site.pdf
 
 update: env ## Rewrite the stored outputs, the ledger and the errata; ONLY=name for one notebook
-	@$(RUN) lib.runner.update $(ONLY)
+	@$(RUN) manifold_book.site.update $(ONLY)
 
 lock: env ## Rewrite requirements.txt from pyproject.toml
 	$(RUN) uv pip compile --quiet --universal --python-version 3.11.5 --no-header --no-annotate \

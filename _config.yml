@@ -2,7 +2,7 @@ title: Manifold Book
 author: The Manifold Book authors
 copyright: "2026"
 only_build_toc_files: true
-exclude_patterns: [_build, ".*", lib, tests, results]
+exclude_patterns: [_build, ".*", lib, manifold_book, tests, results]
 
 execute:
   execute_notebooks: "off" # papermill executes; Sphinx only renders
@@ -17,7 +17,7 @@ sphinx:
     # The whole list, to leave out sphinx_thebe, whose script is an error on every page.
     extensions:
       - jupyter_book
-      - lib.runner.extension
+      - manifold_book.site.extension
       - myst_nb
       - sphinx.ext.autodoc
       - sphinx.ext.autosummary

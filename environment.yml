@@ -13,6 +13,7 @@ dependencies:
   - joblib>=1.4
   - jupyter-book>=1.0.4,<2
   - jupyterlab>=4.2
+  - lazy-loader>=0.4
   - markdownify>=1.1
   - matplotlib-base>=3.10
   - mpmath>=1.3

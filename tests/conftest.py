@@ -4,10 +4,10 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from lib.runner.sources import default_root
+from manifold_book.site.sources import default_root
 
 # A stored file for other tests to read. Its claim fails on purpose, so nbval must not rerun it.
-collect_ignore = ["runner/format_1"]
+collect_ignore = ["format_1"]
 
 PARAMETERS = """\
 seed: int = 0  # Seed

@@ -1,18 +1,12 @@
-"""A chapter's experiments and claims, run as plain Python. Figures and solutions are left out.
-
-`python -m tests.audits.chapter PATH` prints the outcome as JSON.
-"""
+"""A chapter's experiments and claims, run as plain Python. Figures and solutions are left out."""
 
 import contextlib
 import io
-import json
-import sys
 import warnings
-from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from lib.runner.sources import default_root, notebooks, read_notebook
+from manifold_book.site.sources import default_root, notebooks, read_notebook
 
 ROOT = default_root()
 CHAPTERS = notebooks(ROOT, ["chapters"])
@@ -53,7 +47,3 @@ def run_chapter(path, seed=0):
     with threadpool_limits(1):
         errors = [run_cell(code, names) for code in cells_of(path, seed)]
     return failed_in(names), next(filter(None, errors), "")
-
-
-if __name__ == "__main__":
-    print(json.dumps(run_chapter(Path(sys.argv[1]))))

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from joblib import Parallel, delayed
 
-from lib.runner.ledger import rows_of
+from manifold_book.site.ledger import rows_of
 from tests.audits.chapter import CHAPTERS, ROOT
-from tests.audits.planted import MISTAKES, plant_and_run
+from tests.audits.planted import mistakes
 
+MISTAKES = mistakes()
 HARMLESS = tomllib.loads(Path(__file__).with_name("harmless.toml").read_text(encoding="utf-8"))
 
 
@@ -22,7 +23,8 @@ def generated(chapter):
 
 
 def planted(name):
-    return [[name, *plant_and_run(**MISTAKES[name])]]
+    command = [sys.executable, "-m", "tests.audits.planted", name]
+    return [[name, *json.loads(subprocess.check_output(command, cwd=ROOT))]]
 
 
 def verdict(name, failed, errors):
@@ -35,8 +37,8 @@ def verdict(name, failed, errors):
 
 def main(only):
     chapters = [name for name in CHAPTERS if not only or name in only]
-    mistakes = [n for n, mistake in MISTAKES.items() if mistake["chapter"] in chapters or n in only]
-    jobs = [*map(delayed(generated), chapters), *map(delayed(planted), mistakes)]
+    chosen = [name for name, (_, home) in MISTAKES.items() if home in chapters or name in only]
+    jobs = [*map(delayed(generated), chapters), *map(delayed(planted), chosen)]
     failed, errors = defaultdict(list), defaultdict(list)
     for outcomes in Parallel(n_jobs=-1, prefer="threads", batch_size=1)(jobs):
         for name, ids, error in outcomes:

@@ -15,7 +15,7 @@ import psutil
 from joblib.externals.loky import get_reusable_executor
 from threadpoolctl import threadpool_info
 
-from lib.study.files import write_together
+from manifold_book.files import write_together
 
 HERE = Path(__file__).parent
 PAGE = HERE.parents[1] / "book/manual/performance.md"

@@ -7,9 +7,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from lib.runner.pdf import OFFLINE_FLAGS, find_chromium
-from lib.runner.site import jupyter_book
-from lib.runner.sources import default_root
+from manifold_book.site.build import jupyter_book
+from manifold_book.site.pdf import OFFLINE_FLAGS, find_chromium
+from manifold_book.site.sources import default_root
 from tests.book.reader import PHONE, require
 
 expect.set_options(timeout=30_000)  # the other tests may be keeping every core busy

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from lib.runner.sources import default_root
+from manifold_book.site.sources import default_root
 
 PAGES = re.findall(r"(?:root|file): (\S+)", (default_root() / "_toc.yml").read_text())
 CHAPTERS = [name for name in PAGES if "/chapters/" in name]

@@ -11,8 +11,8 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 from pypdf import PdfReader
 
-from lib.runner.ledger import rows_of
-from lib.runner.sources import default_root, notebooks, title
+from manifold_book.site.ledger import rows_of
+from manifold_book.site.sources import default_root, notebooks, title
 from tests.book.firefox import END_KEY, firefox
 from tests.book.reader import CHAPTERS, DESKTOP, PAGES, PATIENCE, PHONE, jupyterlab
 

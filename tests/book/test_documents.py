@@ -3,7 +3,7 @@ import re
 import numpy as np
 import pytest
 
-from lib.runner.sources import default_root, notebooks
+from manifold_book.site.sources import default_root, notebooks
 from tests.audits.planted import MISTAKES
 
 ROOT = default_root()

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from lib.runner.sources import default_root
+from manifold_book.site.sources import default_root
 
 pytestmark = pytest.mark.install
 ROOT = default_root()

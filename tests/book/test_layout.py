@@ -8,7 +8,7 @@ from importlib import import_module
 import pytest
 import yaml
 
-from lib.runner.sources import LIBRARY, imported_names, notebooks
+from manifold_book.site.sources import LIBRARY, imported_names, notebooks
 
 ROOT = LIBRARY.parent
 MAY_IMPORT = {
@@ -54,7 +54,7 @@ def test_the_mathematics_neither_prints_nor_plots_nor_reads(package):
 
 
 def test_the_command_loads_neither_gpy_nor_pyplot():
-    script = "import sys, lib.runner.run, lib.runner.site, lib.runner.update; print(*sys.modules)"
+    script = "import sys, manifold_book.run, manifold_book.site.build, manifold_book.site.update; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"GPy", "matplotlib.pyplot"} & set(loaded)
 

@@ -7,8 +7,8 @@ from importlib import import_module
 
 import pytest
 
-from lib.runner.extension.usage import users_of
-from lib.runner.sources import default_root
+from manifold_book.site.extension.usage import users_of
+from manifold_book.site.sources import default_root
 
 PACKAGES = {
     name: import_module(f"lib.{name}") for name in ("geometry", "stochastic", "learning", "study")

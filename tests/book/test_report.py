@@ -12,8 +12,8 @@ from PIL import Image
 from playwright.sync_api import expect
 from pypdf import PdfReader
 
-from lib.runner.run import run
-from lib.runner.sources import default_root
+from manifold_book.run import run
+from manifold_book.site.sources import default_root
 from tests.book.firefox import firefox
 from tests.book.reader import DESKTOP, PHONE
 

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from lib.runner.ledger import ledger, rows_of
-from lib.runner.ledger_pages import pages
-from lib.runner.sources import default_root, notebooks, parameters, read_notebook
+from manifold_book.site.ledger import ledger, rows_of
+from manifold_book.site.ledger_pages import pages
+from manifold_book.site.sources import default_root, notebooks, parameters, read_notebook
 
 ROOT = default_root()
 CHAPTERS = notebooks(ROOT, ["chapters"])

@@ -7,9 +7,9 @@ import pytest
 from distributed import LocalCluster
 
 from lib.geometry import Metric, distance_matrix
-from lib.runner.cli import main
 from lib.study import replicate, workers
 from lib.study.cluster import CLUSTER_VARIABLE, connect
+from manifold_book.cli import main
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from scipy import stats
 
 from lib.geometry import InputError, Manifold, Sphere, Torus
 from lib.learning import AdaptiveKDE, ManifoldKDE
-from lib.runner.sources import default_root
+from manifold_book.site.sources import default_root
 
 
 def norm(x):

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lib.study import choose_rows, read_locations, read_on_manifold, read_points
+from lib.study import read_locations, read_on_manifold, read_points
+from manifold_book.reports.rows import choose_rows
 
 NOISE = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=list("xyz"))
 

@@ -1,1 +1,0 @@
-"""The `manifold-book` command. Nothing in here is a public Python interface."""

@@ -1,0 +1,137 @@
+"""The density recipe's weights, its second file and its tables."""
+
+import warnings
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from lib.geometry import InputError
+from lib.study import read_on_manifold
+from manifold_book.site.sources import default_root, read_notebook
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Run the cells here, with no kernel and no page. Returns their variables."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("MANIFOLD_BOOK_RESULTS", raising=False)
+    monkeypatch.setattr(warnings, "formatwarning", warnings.formatwarning)
+    cells = read_notebook(default_root() / "book/recipes/density.ipynb")["cells"]
+    defaults, *code = ("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+
+    def run(**parameters):
+        variables = {}
+        exec(defaults, variables)
+        variables |= parameters
+        with matplotlib.rc_context({"backend": "agg"}):
+            exec("\n".join(code), variables)
+        return variables
+
+    return run
+
+
+def read(tmp_path, text, manifold, name="data.csv", **options):
+    (tmp_path / name).write_text(text.replace(" / ", "\n"))
+    return read_on_manifold(tmp_path / name, manifold, **options)[1]
+
+
+@pytest.mark.parametrize("max_points", [20000, 600])
+def test_weights_turn_even_angles_into_the_law_that_they_follow(run, capsys, max_points):
+    law, angles = stats.vonmises(4), np.random.default_rng(0).uniform(-np.pi, np.pi, 1500)
+    weights = np.where(np.arange(1500) == 7, 0, law.pdf(angles))
+    pd.DataFrame({"w": weights, "angle": np.degrees(angles)}).to_csv("data.csv", index=False)
+    found = run(data="data.csv", manifold="circle", weights="w", max_points=max_points)
+    assert "Warning" not in capsys.readouterr().out
+    table = pd.read_csv("results/points.csv")
+    np.testing.assert_allclose(table["w"], weights)
+    assert np.average(abs(table["log_density"] - law.logpdf(angles)), weights=weights) < 0.15
+    # Unweighted, the score would be log 2π = 1.84 or more, and the 50% region would hold 11%.
+    assert found["loss"].stderr < 0.1
+    assert found["loss"].value == pytest.approx(law.entropy(), abs=4 * found["loss"].stderr)
+    assert np.average(table["region"] <= 0.5, weights=weights) == pytest.approx(0.5, abs=0.06)
+
+
+def test_a_table_of_counts_is_scored_by_splitting_the_counts(run, capsys):
+    law = stats.vonmises(1)
+    angles = law.rvs(1500, random_state=0)
+    directions, counts = np.unique(np.round(np.degrees(angles), -1) % 360, return_counts=True)
+    pd.DataFrame({"direction": directions, "n": counts}).to_csv("data.csv", index=False)
+    loss = run(data="data.csv", manifold="circle", weights="n")["loss"]
+    assert "counts of 1,500 observations" in capsys.readouterr().out
+    assert loss.stderr < 0.05 and loss.value == pytest.approx(law.entropy(), abs=4 * loss.stderr)
+
+
+def test_a_survey_and_a_second_file(run, capsys):
+    degrees = [46.5, 8.1] + np.random.default_rng(0).normal(0, 0.01, (300, 2))
+    survey = pd.DataFrame(degrees, columns=["lat", "lon"]).assign(tag=np.arange(300), kind="a")
+    survey.to_csv("data.csv", index=False)
+    sites = {"lon": [degrees[5, 1], None, 9], "lat": [degrees[5, 0], 46, 46]}
+    pd.DataFrame({"site_id": ["007", "008", "009"], **sites}).to_csv("at.csv", index=False)
+    run(data="data.csv", at="at.csv", ids="tag", labels="kind", drop_incomplete=True)
+    report = capsys.readouterr().out
+    assert report.count("Warning") == 1 and "Warning: in at.csv, 1 of 3 rows" in report
+
+    points, grid = pd.read_csv("results/points.csv"), pd.read_csv("results/grid.csv")
+    scored = pd.read_csv("results/density_at.csv", dtype={"site_id": str})
+    assert scored["site_id"].tolist() == ["007", "008", "009"]
+    assert scored["density"][0] == pytest.approx(points["density"][5])
+    assert np.isnan(scored["density"][1]) and scored["region"][2] == 1
+    released = pd.read_csv("results/density.csv")
+    assert list(released) == ["density", "log_density", "label"]
+    np.testing.assert_allclose(released["density"], points["density"])
+    assert grid["density_per_km2"] @ grid["area_km2"] == pytest.approx(1, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("text", "manifold", "weights", "columns"),
+    [
+        ("n,phi,psi / 2,10,20 / 0,30,40", "torus", "n", ("phi", "psi")),
+        ("2,10,20 / 0,30,40", "sphere", 0, ("1", "2")),
+        ("phi1,Phi,phi2,n / 10,20,30,2 / 30,40,50,0", "so3", "n", ("phi1", "Phi", "phi2")),
+    ],
+)
+def test_weights_are_no_coordinate(tmp_path, text, manifold, weights, columns):
+    points = read(tmp_path, text, manifold, weights=weights)
+    assert (points.columns, points.weights.tolist()) == (columns, [2, 0])
+
+
+@pytest.mark.parametrize(
+    ("rows", "weights", "message"),
+    [
+        ("10,20,1 / 30,40,-2", "n", "line 3, column 'n': the weight -2 is negative"),
+        ("10,20,1 / 30,40,", "n", "line 3, column 'n': a blank"),
+        ("10,20,1 / 30,40,many", "n", "line 3, column 'n': 'many'"),
+        ("10,20,0 / 30,40,0", "n", "the weights in 'n' are all 0"),
+        ("10,20,1 / 30,40,2", "m", "no column 'm' for weights"),
+        ("10,20,1 / 30,40,2", "lat", "'lat' is a coordinate"),
+        ("10,20,1 / 30,40,2", "1:3", "weights must name one column"),
+    ],
+)
+def test_bad_weights_are_named(tmp_path, rows, weights, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, f"lat,lon,n / {rows}", "sphere", weights=weights)
+
+
+@pytest.mark.parametrize(
+    ("first", "columns", "second"),
+    [
+        ("phi,psi,n / 10,20,1", "phi,psi", "x,PSI,phi / 5,20,10"),
+        ("phi,psi,n / 10,20,1", "0,1", "psi,phi / 20,10"),
+        ("phi,psi,n / 10,20,1", "phi,psi", "10,20"),
+        ("1.5,20,10", "2,1", "7.5,20,10"),
+        ("1.5,20,10", "2,1", "10,20"),
+        ("10,20,1.5", "0,1", "id,a,b / 7,10,20"),
+    ],
+)
+def test_a_second_file_gives_the_same_angles_in_the_same_order(tmp_path, first, columns, second):
+    like = read(tmp_path, first, "torus", columns=columns)
+    np.testing.assert_allclose(read(tmp_path, second, "torus", like=like).values, like.values)
+
+
+def test_a_second_file_that_does_not_match(tmp_path):
+    like = read(tmp_path, "phi,psi / 10,20", "torus")
+    with pytest.raises(InputError, match=r"at.csv: it has 3 columns.*\(phi, psi\)"):
+        read(tmp_path, "a,b,c / 10,20,30", "torus", "at.csv", like=like)
