@@ -30,6 +30,7 @@ parts:
   - caption: Your own data
     chapters:
       - file: book/manual/recipes
+      - file: book/manual/files
       - file: book/recipes/distances
       - file: book/recipes/projection
       - file: book/recipes/eigenmap

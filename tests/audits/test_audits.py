@@ -7,7 +7,8 @@ import sys
 import nbformat
 from nbformat.v4 import new_code_cell, new_notebook
 
-from tests.audits.chapter import ROOT
+from tests.audits.chapter import CHAPTERS, ROOT
+from tests.audits.planted import find, mistakes
 
 CELLS = [
     "from lib.geometry import length, line\nfrom lib.study import Claims\nclaims = Claims(seed=0)",
@@ -29,3 +30,10 @@ def test_a_mutant_fails_the_claims_downstream_of_it(tmp_path):
         ["length × 1.1", ["sharp", "one-sided"], ""],
         ["length trivial", ["sharp"], ""],
     ]
+
+
+def test_each_planted_mistake_replaces_something_that_exists():
+    assert {chapter for _, chapter in mistakes().values()} == set(CHAPTERS)
+    for mistake, _ in mistakes().values():
+        right, holders = find(mistake.replaces)
+        assert callable(right) and holders

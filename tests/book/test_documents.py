@@ -3,8 +3,7 @@ import re
 import numpy as np
 import pytest
 
-from manifold_book.site.sources import default_root, notebooks
-from tests.audits.planted import MISTAKES
+from manifold_book.site.sources import default_root
 
 ROOT = default_root()
 
@@ -22,13 +21,6 @@ def test_the_readme_links_to_files_that_exist():
     targets = re.findall(r"\]\(([^)#]+)", (ROOT / "README.md").read_text("utf-8"))
     assert targets
     assert [target for target in targets if not (ROOT / target).exists()] == []
-
-
-@pytest.mark.parametrize("name", MISTAKES)
-def test_a_planted_mistake_still_fits_the_source(name):
-    mistake = MISTAKES[name]
-    assert (ROOT / mistake["file"]).read_text(encoding="utf-8").count(mistake["right"]) == 1
-    assert mistake["chapter"] in notebooks(ROOT, ["chapters"])
 
 
 @pytest.mark.filterwarnings("error")

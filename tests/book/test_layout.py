@@ -54,7 +54,7 @@ def test_the_mathematics_neither_prints_nor_plots_nor_reads(package):
 
 
 def test_the_command_loads_neither_gpy_nor_pyplot():
-    script = "import sys, manifold_book.run, manifold_book.site.build, manifold_book.site.update; print(*sys.modules)"
+    script = "import sys, manifold_book.run, manifold_book.site.build; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"GPy", "matplotlib.pyplot"} & set(loaded)
 
