@@ -5,8 +5,7 @@ import numpy as np
 
 from lib.geometry import InputError
 from lib.study.photographs import load_photograph, rotated_views
-from lib.study.readers.locations import unit_vectors
-from lib.study.readers.points import Points
+from lib.study.points import Points, unit_vectors
 
 _VIEWS = 200  # under 2° apart, so that neighbouring views overlap
 
@@ -17,7 +16,7 @@ def example(name: str) -> Points:
     Parameters
     ----------
     name : "airports", "digits" or "views"
-        Places on the sphere, handwritten digits, or a photograph turning in the plane.
+        Locations on the sphere, handwritten digits, or a photograph turning in the plane.
 
     Returns
     -------
@@ -36,8 +35,8 @@ def example(name: str) -> Points:
     (720, 64)
     """
     if name == "airports":
-        places = airportsdata.load("IATA").values()
-        values = unit_vectors(*np.radians([[place["lat"], place["lon"]] for place in places]).T)
+        airports = airportsdata.load("IATA").values()
+        values = unit_vectors(*np.radians([[one["lat"], one["lon"]] for one in airports]).T)
         note = "Airports with an IATA code, from the airportsdata package (MIT licence)."
         return Points(values, ("lat", "lon"), notes=(note,))
     if name == "digits":

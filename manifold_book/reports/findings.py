@@ -2,9 +2,9 @@
 
 from html import escape
 
+from lib.study import Points
 from lib.study.display import show
-from lib.study.readers.names import listing
-from lib.study.readers.points import Points
+from lib.study.readers import listing
 
 
 def say(*paragraphs: str) -> None:

@@ -15,11 +15,8 @@ import numpy as np
 from scipy import sparse
 
 from lib.geometry import InputError
-from lib.study.readers import doubts
-from lib.study.readers.guards import MOST_NUMBERS, within
-from lib.study.readers.names import listing
-from lib.study.readers.options import truth
-from lib.study.readers.points import Points, about, standardized
+from lib.study import Points
+from lib.study.readers import MOST_NUMBERS, about, doubts, listing, truth, within
 
 _VERSION_KEY, _VERSION = "manifold_book_model", 1
 _MOST_NAMES_LISTED = 10  # so that a message stays short
@@ -101,9 +98,8 @@ def unpack_model(
             raise InputError("it was made without standardize: leave that out, or make it again")
         points = _in_order(_without_settled_doubts(points, scaling is not None), width, names)
     if scaling is not None:
-        values = points.dense() if scaling[0].any() else points.values
         notes = *points.notes, "The columns were standardized with the model's own scales."
-        points = replace(points, values=standardized(values, scaling), scaling=scaling, notes=notes)
+        points = replace(points.standardized(scaling), notes=notes)
     return arrays, points
 
 

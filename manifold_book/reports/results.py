@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lib.study.readers.points import Points
+from lib.study import Points
 from manifold_book.files import write_together
 from manifold_book.reports.findings import say
 from manifold_book.reports.folder import ROW_TABLE, write_run

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lib.geometry import InputError
-from lib.study.readers.points import Points
+from lib.study import Points
 
 _NUMBER = re.compile(r"\d+")
 _RANGE = re.compile(r"(\d+)\s*:\s*(\d+)")

@@ -13,7 +13,7 @@ from matplotlib.collections import PathCollection
 from matplotlib.legend import Legend
 
 from lib.geometry import InputError
-from lib.study.readers.points import Points
+from lib.study import Points
 
 _MARKERS = "os^"
 _COLOUR_COUNT = 7  # those of `use_style`

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lib.geometry import InputError
-from lib.study.readers.points import Points
+from lib.study import Points
 
 _CLASH_SUFFIX = "_input"
 _NUMBER = r"\s*[+-](([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?|[iI]nf)\s*"

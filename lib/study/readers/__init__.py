@@ -9,3 +9,20 @@
 5. `doubts`: warnings about numbers that may not mean what they seem to.
 6. `on_manifold`: those numbers as angles, `locations` or `rotations`.
 """
+
+from lib.study.readers.guards import MOST_NUMBERS, within
+from lib.study.readers.names import find_columns, listing, words_of
+from lib.study.readers.options import given, truth
+from lib.study.readers.points import about
+
+# What the recipes share with the readers.
+__all__ = [
+    "MOST_NUMBERS",
+    "about",
+    "find_columns",
+    "given",
+    "listing",
+    "truth",
+    "within",
+    "words_of",
+]

@@ -9,13 +9,14 @@ import pandas as pd
 from scipy import sparse
 
 from lib.geometry import InputError
+from lib.study.points import WarningNote
 from lib.study.readers.arrays import ARCHIVES
 from lib.study.readers.cells import NUMERIC, kind
 from lib.study.readers.formats import open_labels, open_table
 from lib.study.readers.names import few, find_columns, listing, may_name_rows, names_rows
 from lib.study.readers.numerals import to_numbers
 from lib.study.readers.options import Options, given
-from lib.study.readers.table import Table, dense, from_cells
+from lib.study.readers.table import Table, as_text, dense, from_cells
 
 # A column is text if it has this many words for each number. That is far past a majority, so that
 # a damaged column is reported, and not left out.
@@ -27,8 +28,9 @@ _LONGEST_QUOTE = 40  # characters of a bad cell that a message repeats
 class Columns:
     """A file's table with one point a row, and the part that each column plays."""
 
-    def __init__(self, path: Path, options: Options) -> None:
-        self.path, self._options = path, options
+    def __init__(self, path: Any, options: Options) -> None:
+        self.path, self._options = path if isinstance(path, Path) else None, options
+        self.variable, self.labels_from = options.variable, None
         self._table = self._as_saved = open_table(path, options)
         if options.transpose:
             self._kept = _measurements(self._as_saved, _ids(self._as_saved))
@@ -38,13 +40,18 @@ class Columns:
         self.count = table.shape[0]
         declared = find_columns(self.names, options.ids, "ids") if given(options.ids) else []
         self.ids = sorted({*declared, *_ids(table)})
+        self.declared = declared
         self.labels, self._label_columns = None, []
-        if given(wanted := options.labels):
+        if np.ndim(wanted := options.labels) and len(wanted) == self.count:
+            self.labels = as_text(np.asarray(wanted))
+        elif given(wanted):
+            self.labels_from = str(wanted)
             is_column = table.annotations or wanted in self.names or str(wanted).isdigit()
-            if path.suffix.lower() in ARCHIVES and not is_column:
+            if self.path and path.suffix.lower() in ARCHIVES and not is_column:
                 self.labels = open_labels(path, wanted, self.count)
             else:
                 self._label_columns = find_columns(self.names, [wanted], "labels")[:1]
+                self.labels_from = self.names[self._label_columns[0]]
                 self.labels = table.text(self._label_columns[0])
 
     def chosen(self) -> list[int]:
@@ -94,9 +101,11 @@ class Columns:
             worst = self.names[used[np.bincount(columns).argmax()]]
             raise InputError(f"every row lacks a value, most often in {worst!r}: set columns")
         notes.append(
-            f"Warning: {len(incomplete):,} of {self.count:,} rows were left out as incomplete, and "
-            f"stay empty in the results: {self.name_rows(incomplete)}. "
-            "An estimator's warning counts its rows without them."
+            WarningNote(
+                f"{len(incomplete):,} of {self.count:,} rows were left out as incomplete, and "
+                f"stay empty in the results: {self.name_rows(incomplete)}. "
+                "An estimator's warning counts its rows without them."
+            )
         )
         return values[complete], complete, notes
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from lib.study.points import WarningNote
 from lib.study.readers.names import listing
 
 # What instruments and surveys write for "no value": runs of nines, and the ends of number types.
@@ -50,9 +51,11 @@ def missing_codes(
         return []
     shown = ",".join(_shortest(code) for code in sorted(codes))
     return [
-        f"Warning: {shown} was read as a value, but may stand for a missing one, in "
-        f"{listing(columns, 10)}: {name_rows(np.flatnonzero(rows))}. "
-        f"If it does, set missing to {shown}, and set drop_incomplete."
+        WarningNote(
+            f"{shown} was read as a value, but may stand for a missing one, in "
+            f"{listing(columns, 10)}: {name_rows(np.flatnonzero(rows))}. "
+            f"If it does, set missing to {shown}, and set drop_incomplete."
+        )
     ]
 
 
@@ -101,8 +104,10 @@ def drowning(variances: np.ndarray, names: Sequence[str], n_rows: int) -> list[s
     shown = listing([repr(names[j]) for j in largest[:count]])
     subject = f"column {shown} holds" if count == 1 else f"columns {shown} hold"
     return [
-        f"Warning: {subject} {shares[count - 1]:.1%} of the variance, which drowns the rest. "
-        "List a time or a counter in ids. If the units differ, set standardize."
+        WarningNote(
+            f"{subject} {shares[count - 1]:.1%} of the variance, which drowns the rest. "
+            "List a time or a counter in ids. If the units differ, set standardize."
+        )
     ]
 
 
@@ -117,8 +122,10 @@ def counters(values: Any, names: Sequence[str]) -> list[str]:
         period = min(column.max() - column[0] + 1, count)
         if (column - column[0] == np.arange(count) % period).all():
             return [
-                f"Warning: column {name!r} counts up row by row, and was used as a coordinate. "
-                "If it names the rows, list it in ids, with any other column that does."
+                WarningNote(
+                    f"column {name!r} counts up row by row, and was used as a coordinate. "
+                    "If it names the rows, list it in ids, with any other column that does."
+                )
             ]
     return []
 
@@ -129,6 +136,8 @@ def sideways(shape: tuple[int, int], transposed: bool) -> list[str]:
     if count > _MOST_COORDINATES or width < _SIDEWAYS_RATIO * count:
         return []
     return [
-        f"Warning: this is only {count} point(s), of {width:,} coordinates each. If it should be "
-        f"{width:,} points, set transpose to {str(not transposed).lower()}."
+        WarningNote(
+            f"this is only {count} point(s), of {width:,} coordinates each. If it should be "
+            f"{width:,} points, set transpose to {str(not transposed).lower()}."
+        )
     ]

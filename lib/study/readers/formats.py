@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import io
+from scipy import io, sparse
 
 from lib.geometry import InputError
 from lib.study.readers.arrays import ARCHIVES, matrix_market, open_array
@@ -30,8 +31,13 @@ _DAMAGE = (OSError, EOFError, LookupError, ValueError, TypeError, SyntaxError)
 _DAMAGED_ARCHIVE = (zipfile.BadZipFile, zlib.error, io.matlab.MatReadError)
 
 
-def open_table(path: Path, options: Options) -> Table:
+def open_table(path: Any, options: Options) -> Table:
     """The table in a file, or in the array or sheet that `options` names."""
+    if isinstance(path, pd.DataFrame | pd.Series):
+        return from_frame(pd.DataFrame(path), options)
+    if not isinstance(path, Path):
+        array = path if sparse.issparse(path) else np.array(path)
+        return from_array(array, transpose=options.transpose)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if path.is_dir():
         raise InputError("it is a folder: name one file in it")

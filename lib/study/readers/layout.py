@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from lib.geometry import InputError
+from lib.study.points import WarningNote
 from lib.study.readers.cells import is_numeric, kind
 from lib.study.readers.headers import find_header, kind_at, trimmed
 from lib.study.readers.names import few, may_name_rows
@@ -76,13 +77,17 @@ def _header_doubts(header: Row, above_body: list[Row], width: int) -> list[str]:
         ]
     if len(names) > 1 == len(set(names)):
         return [
-            f"Warning: line {line} was taken as the header, though it repeats one word. "
-            "If it is a row without values, list that word in missing."
+            WarningNote(
+                f"line {line} was taken as the header, though it repeats one word. "
+                "If it is a row without values, list that word in missing."
+            )
         ]
     if any(number == line - 1 and len(trimmed(cells)) == width > 1 for number, cells in above_body):
         return [
-            f"Warning: line {line} was taken as the header, and line {line - 1} as a title. "
-            f"If line {line} is a row without values, list its words in missing."
+            WarningNote(
+                f"line {line} was taken as the header, and line {line - 1} as a title. "
+                f"If line {line} is a row without values, list its words in missing."
+            )
         ]
     return []
 

@@ -2,16 +2,16 @@
 
 import math
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from lib.geometry import InputError
+from lib.study.points import Points, WarningNote, unit_vectors
 from lib.study.readers.columns import Columns
 from lib.study.readers.names import COORDINATE_NAMES, listing, words_of
 from lib.study.readers.options import Options, given
-from lib.study.readers.points import Points, about, coordinates, gather
+from lib.study.readers.points import about, coordinates, gather
 from lib.study.readers.table import dense
 
 _LEAST_DEGREES, _MOST_DEGREES = (-90, -180), (90, 360)  # of latitude and longitude
@@ -20,7 +20,7 @@ _ROUNDED_RADIANS = 1e-4  # radians saved to a few digits may lie past a pole by 
 
 
 def read_locations(
-    path: str | Path,
+    path: Any,
     *,
     columns: Any = None,
     variable: str | None = None,
@@ -69,7 +69,7 @@ def read_locations(
     return locate(path, options, unit)
 
 
-def locate(path: str | Path, options: Options, unit: str, otherwise: str = "") -> Points:
+def locate(path: Any, options: Options, unit: str, otherwise: str = "") -> Points:
     """What `read_locations` does. `otherwise` ends a message about a file that is not of places."""
     turn = radians_per(unit)
     with about(path) as path:
@@ -100,32 +100,12 @@ def locate(path: str | Path, options: Options, unit: str, otherwise: str = "") -
     notes = points.notes
     if unit == "degrees" and (abs(values) <= _MOST_RADIANS).all():
         notes += (
-            "Warning: the latitudes all lie within ±1.6 and the longitudes within ±6.3, so they "
-            "may be radians. They were read as degrees: if that is wrong, set unit to radians.",
+            WarningNote(
+                "the latitudes all lie within ±1.6 and the longitudes within ±6.3, so they "
+                "may be radians. They were read as degrees: if that is wrong, set unit to radians."
+            ),
         )
     return replace(points, values=unit_vectors(*angles.T), notes=notes)
-
-
-def unit_vectors(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
-    """Points of the sphere: (cos φ cos λ, cos φ sin λ, sin φ) at latitude φ and longitude λ.
-
-    Parameters
-    ----------
-    latitude, longitude : arrays of one shape (...)
-        In radians.
-
-    Returns
-    -------
-    array of shape (..., 3)
-
-    Examples
-    --------
-    >>> from lib.study import unit_vectors
-    >>> unit_vectors(0.0, 0.0)
-    array([1., 0., 0.])
-    """
-    ring = np.cos(latitude)
-    return np.stack([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)], axis=-1)
 
 
 def radians_per(unit: str) -> float:

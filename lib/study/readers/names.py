@@ -60,7 +60,7 @@ def naming_columns(header: list[str] | None, names: list[str], options: Options)
         return [0, *found]
     if given(options.ids):
         found += find_columns(names, options.ids, "ids")
-    if given(options.labels):
+    if given(options.labels) and not np.ndim(options.labels):
         found += find_columns(names, [options.labels], "labels")
     return found
 

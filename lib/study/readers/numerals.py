@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from lib.study.points import WarningNote
 from lib.study.readers.cells import kind, kinds_of, to_float, ungrouped
 
 _THOUSANDS = re.compile(r"\D?[1-9]\d{0,2}[.,]\d{3}")
@@ -28,7 +29,8 @@ def to_numbers(
         "or set columns to leave that column out",
     )
     cells[kinds == "missing"] = "nan"
-    commas, notes = kinds == "comma", []
+    commas = kinds == "comma"
+    notes: list[str] = []
     if commas.any():
         refuse(
             commas & _dotted(cells).any(), f"has a comma where other cells have a point. {_PLAINLY}"
@@ -43,8 +45,10 @@ def to_numbers(
                 f"may have a decimal point or a thousands mark. {remedy}",
             )
         notes.append(
-            f"Warning: the point in {cells[_dotted(cells)][0]} was read as a decimal point, but it "
-            "may be a thousands mark. If so, save the numbers without it."
+            WarningNote(
+                f"the point in {cells[_dotted(cells)][0]} was read as a decimal point, but it "
+                "may be a thousands mark. If so, save the numbers without it."
+            )
         )
     return np.frompyfunc(to_float, 1, 1)(cells).astype(float), notes
 

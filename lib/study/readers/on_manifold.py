@@ -2,18 +2,18 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from lib.geometry import SO3, InputError, Manifold, Sphere, Torus
+from lib.study.points import Points, WarningNote
 from lib.study.readers import doubts
 from lib.study.readers.columns import Columns
 from lib.study.readers.locations import locate, radians_per
 from lib.study.readers.names import find_columns, listing
 from lib.study.readers.options import Options, given
-from lib.study.readers.points import Points, about, coordinates, gather
+from lib.study.readers.points import about, coordinates, gather
 from lib.study.readers.rotations import as_quaternions
 from lib.study.readers.table import dense
 
@@ -27,7 +27,7 @@ _MOST_LIKELY_RADIANS = 8 * np.pi  # four turns; larger angles are more probably 
 
 
 def read_on_manifold(
-    path: str | Path,
+    path: Any,
     manifold: str,
     *,
     unit: str = "degrees",
@@ -125,7 +125,7 @@ def read_on_manifold(
     return SO3(), replace(points, values=values, notes=(*notes, note))
 
 
-def _matching(path: str | Path, options: Options, like: Points) -> Options:
+def _matching(path: Any, options: Options, like: Points) -> Options:
     """The options that read a second file as `like` was read."""
     ids, options = options.ids, replace(options, columns=None, ids=None)
     with about(path) as path:
@@ -159,4 +159,4 @@ def _reach(angles: np.ndarray, unit: str) -> str:
     largest = abs(angles).max()
     doubtful = largest <= 2 * np.pi if unit == "degrees" else largest > _MOST_LIKELY_RADIANS
     reach = f"angles reach {largest:.3g} {unit}"
-    return f"Warning: the {reach}: is unit right?" if doubtful else f"The {reach}."
+    return WarningNote(f"the {reach}: is unit right?") if doubtful else f"The {reach}."

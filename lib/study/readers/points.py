@@ -1,112 +1,26 @@
 """A user's file as points, or one message that says what to mend."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from lib.geometry import InputError
+from lib.study.points import Points
 from lib.study.readers import doubts
 from lib.study.readers.columns import Columns
 from lib.study.readers.names import find_columns, listing
 from lib.study.readers.options import Options, given, truth
 from lib.study.readers.table import dense
 
-_MOST_FILLED_IN = 10**8  # numbers: 800 MB, of which an estimator makes a few copies
-
-
-@dataclass(frozen=True)
-class Points:
-    """What a reader found in a file.
-
-    Attributes
-    ----------
-    values : float64 array of shape (N, D)
-        One point a row, in the file's order. A sparse file gives a SciPy sparse array.
-    columns : tuple of str
-        The columns that were used.
-    left_out : tuple of str
-        The columns that were not.
-    labels : array of N strings, or None
-        Each point's group.
-    notes : tuple of str
-        What was skipped or assumed. A note that needs a decision starts with "Warning:".
-    path : Path or None
-        The file.
-    rows : array of N integers
-        Each point's number among the file's rows, from 0. An incomplete row leaves a gap.
-    lines : array of N integers, or None
-        Each point's line in a text file or a sheet, from 1.
-    ids : tuple of str
-        Those of the left-out columns that name the rows.
-    others : pandas.DataFrame
-        The left-out columns, with one row for each row of the file, incomplete or not. With
-        `transpose`, a first one called "column" holds the names in the file's header.
-    weights : array of N floats, or None
-        How much each point counts, if a column was named for that.
-    scaling : array of shape (2, D), or None
-        With `standardize`, what was subtracted from each column, and what it was then divided by.
-
-    Examples
-    --------
-    >>> from lib.study import example
-    >>> example("airports").columns
-    ('lat', 'lon')
-    """
-
-    values: Any
-    columns: tuple[str, ...]
-    left_out: tuple[str, ...] = ()
-    labels: np.ndarray | None = None
-    notes: tuple[str, ...] = ()
-    path: Path | None = None
-    rows: Any = None
-    lines: np.ndarray | None = None
-    ids: tuple[str, ...] = ()
-    others: Any = field(default=None, repr=False)
-    weights: np.ndarray | None = None
-    scaling: np.ndarray | None = field(default=None, repr=False)
-
-    def __post_init__(self) -> None:
-        count = np.shape(self.values)[0]
-        if self.rows is None:
-            object.__setattr__(self, "rows", np.arange(count))
-        if self.others is None:
-            object.__setattr__(self, "others", pd.DataFrame(index=range(count)))
-
-    def dense(self) -> np.ndarray:
-        """The values as an ordinary array. A sparse one too large to fill in raises InputError."""
-        if not sparse.issparse(self.values):
-            return self.values
-        count, width = self.values.shape
-        if count * width > _MOST_FILLED_IN:
-            raise InputError(
-                f"the sparse matrix of {count:,} × {width:,} is too large to fill in: shrink it "
-                "with the projection recipe first, or set columns"
-            )
-        return self.values.toarray()
-
-    def aligned(self, results: np.ndarray | None) -> np.ndarray | None:
-        """Results for the N points, with one row for each row of the file.
-
-        A row that was left out gets NaN, or a blank if the results are text. None stays None.
-        """
-        if results is None or len(self.rows) == len(self.others):
-            return results
-        results = np.asarray(results)
-        blank, dtype = ("", results.dtype) if results.dtype.kind in "OU" else (np.nan, float)
-        everything = np.full((len(self.others), *results.shape[1:]), blank, dtype)
-        everything[self.rows] = results
-        return everything
-
 
 def read_points(
-    path: str | Path,
+    path: Any,
     *,
     columns: Any = None,
     variable: str | None = None,
@@ -177,8 +91,7 @@ def read_points(
         notes += doubts.counters(values, points.columns)
     variances = doubts.column_variances(values)
     if standardize:
-        scaling = _scaling(values, variances)
-        points = replace(points, values=standardized(values, scaling), scaling=scaling)
+        points = points.standardized(_scaling(values, variances))
         notes.append("Each column was scaled to a standard deviation of 1.")
     else:
         notes += doubts.drowning(variances, points.columns, len(points.rows))
@@ -186,8 +99,11 @@ def read_points(
 
 
 @contextmanager
-def about(path: str | Path) -> Iterator[Path]:
-    """Put the file's name in front of any message."""
+def about(path: Any) -> Iterator[Any]:
+    """Put the file's name in front of any message. Data in memory have none."""
+    if not isinstance(path, str | os.PathLike):
+        yield path
+        return
     try:
         yield Path(path).expanduser()
     except (InputError, OSError) as error:
@@ -221,6 +137,9 @@ def gather(table: Columns, used: list[int], weights: Any = None) -> Points:
         rows=rows,
         lines=None if table.lines is None else table.lines[rows],
         ids=tuple(table.names[j] for j in table.ids if j in unused),
+        named_ids=tuple(table.names[j] for j in table.declared if j in unused),
+        variable=table.variable,
+        labels_from=table.labels_from,
         others=table.frame(unused),
         weights=_checked_weights(values, rows, table, *weighing) if weighing else None,
     )
@@ -251,11 +170,3 @@ def _scaling(values: Any, variances: np.ndarray) -> np.ndarray:
     # Centring would fill a sparse matrix in, and changes no distance.
     centres = np.zeros_like(variances) if sparse.issparse(values) else values.mean(axis=0)
     return np.array([centres, np.sqrt(np.where(variances > 0, variances, 1))])
-
-
-def standardized(values: Any, scaling: np.ndarray) -> Any:
-    """The values less their centres, over their scales. A sparse matrix is only scaled."""
-    centres, scales = scaling
-    if sparse.issparse(values):
-        return values @ sparse.diags_array(1 / scales)
-    return (values - centres) / scales

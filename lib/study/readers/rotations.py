@@ -9,6 +9,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from lib.geometry import SO3, InputError
+from lib.study.points import WarningNote
 
 _WIDTHS = {"xyzw": 4, "wxyz": 4, "matrix": 9, "rotvec": 3, "bunge": 3}
 _READ_AS = {
@@ -58,7 +59,7 @@ def as_quaternions(
         note = f"Columns {how}."
     else:
         others = "wxyz or xyzw" if width == 4 else "rotvec, bunge or an Euler sequence such as ZYX"
-        note = f"Warning: columns {how}, but their names leave doubt. Set rotation to {others}."
+        note = WarningNote(f"columns {how}, but their names leave doubt. Set rotation to {others}.")
     return _convert(values, form, name_row), note
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from lib.geometry import InputError
+from lib.study.points import WarningNote
 from lib.study.readers.names import naming_columns, unused_columns
 from lib.study.readers.options import Options
 
@@ -103,5 +104,5 @@ def from_array(array: Any, *, transpose: bool = False, matlab: bool = False) -> 
         f"Each slice of shape {array.shape[1:]} along the first axis is one point. "
         f"Set transpose for {array.shape[-1]:,} points along the last"
     )
-    note = f"Warning: {note}, as MATLAB usually stacks them." if matlab else f"{note}."
+    note = WarningNote(f"{note}, as MATLAB usually stacks them.") if matlab else f"{note}."
     return Table(array.reshape(len(array), -1), notes=[note])

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lib.study.readers.names import words_of
+from lib.study.readers import words_of
 from manifold_book.reports.maps.cells import divide
 from manifold_book.reports.maps.marginals import PIECES, smooth_histogram, stack_tables
 from manifold_book.reports.maps.picture import Fit, Picture, rounded

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lib.study.readers.locations import unit_vectors
+from lib.study import unit_vectors
 
 # Degrees; about 1 mm on the Earth. Halving stops here even if the draws coincide.
 _SMALLEST_SIDE = 1e-8

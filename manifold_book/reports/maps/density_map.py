@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from lib.geometry import SO3, InputError, Manifold, Sphere, Torus
 from lib.geometry.randomness import Seed, as_generator
-from lib.study.readers.options import truth
-from lib.study.readers.points import Points
+from lib.study import Points
+from lib.study.readers import truth
 from manifold_book.reports.maps.angles import ManyAngles, OneAngle, TwoAngles
 from manifold_book.reports.maps.picture import Fit, Picture, rounded
 from manifold_book.reports.maps.places import Places

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lib.study.readers.points import Points
+from lib.study import Points
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial import Polynomial
 from numpy.typing import ArrayLike
 
-from lib.study.readers.locations import unit_vectors
+from lib.study import unit_vectors
 
 # Equal Earth's height, as a polynomial in its parametric latitude.
 _HEIGHT = Polynomial([0, 1.340264, 0, -0.081106, 0, 0, 0, 0.000893, 0, 0.003796])
