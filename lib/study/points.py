@@ -64,14 +64,21 @@ class Points:
         The column or the array that gave the labels.
     named_ids : tuple of str
         Those of the `ids` that you named, as against those that the reader found.
+    weights_from, groups_from, times_from : str or None
+        The columns that you named for these.
     groups : array of N strings, or None
         The track or the specimen that each point belongs to.
     times : array of N floats, or None
         When each point was measured. Dates and clock times are in seconds.
-    symmetry : "axial" or None
-        "axial" if opposite points are equal, as for the poles of planes.
+    unit : "degrees", "radians" or None
+        That of the angles in the file.
+    symmetry : str or None
+        "axial" if opposite points are equal, as for the poles of planes, or a crystal's point
+        group, such as "432". Axes have x to the east, y to the north and z up.
     earth : bool
         False if points of the sphere are no locations on the Earth: the sky, axes or directions.
+    sky : bool
+        Whether they are positions in the sky.
 
     Examples
     --------
@@ -95,10 +102,15 @@ class Points:
     variable: str | None = None
     labels_from: str | None = None
     named_ids: tuple[str, ...] = ()
+    weights_from: str | None = None
+    groups_from: str | None = None
+    times_from: str | None = None
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
+    unit: str | None = None
     symmetry: str | None = None
     earth: bool = True
+    sky: bool = False
 
     def __post_init__(self) -> None:
         if self.rows is None:
