@@ -5,22 +5,20 @@ Each method has a folder, whose own docstring says in which order to read it.
 - ``projection/``: random linear maps that nearly keep distances, and how to check one.
 - ``spectral/``: the graph Laplacian, and a manifold's eigenfunctions from points on it.
 - ``density/``: kernel density estimates on a known manifold.
-- ``dimension.py``: the intrinsic dimension, from distances to near neighbours. Its formula is in
-  ``neighbour_ratios.py``, and its view at larger scales in ``dimension_scales.py``.
+- ``dimension.py``: the intrinsic dimension, from distances to near neighbours.
 
-Beside them are their tools: ``resolution.py`` finds the copies and the rounding in a sample,
+Beside them are their tools: ``resolution.py`` finds the repeats and the rounding in a sample,
 ``neighbours.py`` finds near points, and ``validation.py`` checks the caller's arrays.
 """
 
 from lib.learning.density.adaptive import AdaptiveKDE
 from lib.learning.density.manifold_kde import ManifoldKDE
 from lib.learning.dimension import DimensionEstimate, intrinsic_dimension
-from lib.learning.projection.blocked_distortion import distortion
-from lib.learning.projection.distortion import Distortion
-from lib.learning.projection.random_projection import RandomProjection
-from lib.learning.projection.target_dimension import min_dimension
+from lib.learning.projection.distortion import Distortion, distortion
+from lib.learning.projection.random_projection import RandomProjection, min_dimension
 from lib.learning.spectral.eigenmap import LaplacianEigenmap
 from lib.learning.spectral.laplacian import graph_laplacian, point_cloud_laplacian
+from lib.learning.spectral.spectrum import PiecesWarning
 
 __all__ = [
     "AdaptiveKDE",
@@ -28,6 +26,7 @@ __all__ = [
     "Distortion",
     "LaplacianEigenmap",
     "ManifoldKDE",
+    "PiecesWarning",
     "RandomProjection",
     "distortion",
     "graph_laplacian",

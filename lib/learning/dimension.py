@@ -1,25 +1,132 @@
 """The intrinsic dimension of a point cloud, from ratios of distances to near neighbours.
 
-The formula is in `neighbour_ratios`. This file chooses the neighbours to give it, above the data's
-`resolution`, and says how far to trust the result.
+In d dimensions a small ball holds a number of points that grows as rᵈ. Given the distance rₖ to a
+point's k-th neighbour, the nearer ones are uniform in that ball, so
+
+    mean over j < k of log(rₖ/rⱼ) = 1/d.
+
+`mean_log_ratios` is that formula. But neighbours are only near if N is far above 2ᵈ, and otherwise
+it reads low. On a sphere its mean is known exactly for every d and N, and `matching_sphere` inverts
+that. `intrinsic_dimension` chooses the neighbours, and says how far to trust the result.
 """
 
 import math
 import warnings
 from dataclasses import dataclass
+from functools import cache
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
+from scipy import sparse
+from scipy.optimize import brentq
+from scipy.spatial.distance import cdist
+from scipy.special import betaincinv, digamma, ndtr, roots_hermitenorm, stdtrit
 
 from lib.geometry import InputError
 from lib.geometry.randomness import Seed, as_generator
-from lib.learning.dimension_scales import Scales, clears_rounding
-from lib.learning.neighbour_ratios import matching_sphere, mean_log_ratios
 from lib.learning.neighbours import find_neighbours
-from lib.learning.resolution import distinct_rows, find_resolution, some_rows, standardised
+from lib.learning.resolution import (
+    Resolution,
+    distinct_rows,
+    find_resolution,
+    some_rows,
+    standardized,
+)
 from lib.learning.validation import checked_array
+
+# The mean of log r is a smooth integral over a normal score, which these nodes settle to 5 digits.
+_SCORES, _WEIGHTS = roots_hermitenorm(12)
+# Below this dimension a sphere has no bias to speak of, and its radii underflow.
+_LEAST_DIMENSION = 0.5
+_RELATIVE_TOLERANCE = 1e-7  # far below the sampling error
+
+
+def mean_log_ratios(distances: np.ndarray) -> np.ndarray:
+    """For each row of increasing distances r₁ … rₖ, the mean of log(rₖ/rⱼ) over j < k."""
+    logs = np.log(distances)
+    return np.mean(logs[:, -1:] - logs[:, :-1], axis=1)
+
+
+def matching_sphere(log_ratio: float, ranks: np.ndarray, count: int, highest: int) -> float:
+    """The dimension, up to `highest`, of the sphere on which `count` points give this `log_ratio`.
+
+    `ranks` says which neighbours' distances went into `mean_log_ratios`.
+    """
+    # The share of the sphere that is nearer than neighbour j has the law Beta(j, N − j).
+    shares = betaincinv(ranks, count - ranks, ndtr(_SCORES)[:, None])
+
+    @cache
+    def excess(inverse: float) -> float:
+        """The sphere's mean log-ratio less the sample's, which is nearly linear in 1/d."""
+        # For a uniform point at the distance r, r²/4 has the law Beta(d/2, d/2).
+        half = 1 / (2 * inverse)
+        radii = 2 * np.sqrt(betaincinv(half, half, shares))
+        return float(mean_log_ratios(radii) @ _WEIGHTS / _WEIGHTS.sum()) - log_ratio
+
+    least, greatest = 1 / highest, 1 / _LEAST_DIMENSION
+    if excess(least) >= 0:
+        return float(highest)
+    if excess(greatest) <= 0:  # from there on, the mean log-ratio is proportional to 1/d
+        return _LEAST_DIMENSION * (1 + excess(greatest) / log_ratio)
+    return 1 / brentq(excess, least, greatest, rtol=_RELATIVE_TOLERANCE)
+
+
+# The dimension at each scale. A scale is a neighbour's rank: 1, 2, 4, … up to half of the points.
+
+# Each centre costs a sort of N distances; more centres give less noise.
+_MOST_SORTED_CENTRES = 500
+# One more batch of centres for this many points keeps a batch's distances at about 8 MB.
+_POINTS_PER_BATCH = 2000
+# Rounding, and spreading points over their cells, add a third of a cell's squared diameter to a
+# squared distance. This many diameters away, that is under a tenth of it.
+_CLEAR_OF_ROUNDING = 2
+# Points on a grid are more even than random ones. From this rank on, that matters little.
+_RANK_ON_A_GRID = 16
+# Beyond this share of the points, a ball shows the shape of the whole sample.
+_WIDEST_SHARE = 1 / 16
+
+
+class Scales:
+    """The `radii` at which some of the distinct `points` find their neighbour of each rank."""
+
+    def __init__(self, points: np.ndarray) -> None:
+        self.count = len(points)
+        self.ranks = 2 ** np.arange(int(np.log2(self.count)))
+        centres = points[some_rows(self.count, _MOST_SORTED_CENTRES)]
+        batches = np.array_split(centres, min(len(centres), 1 + self.count // _POINTS_PER_BATCH))
+        # With the batch second, it stays in the cache while the points go by.
+        blocks = (cdist(points, batch).T.copy() for batch in batches)
+        self.radii = np.vstack([np.sort(block)[:, self.ranks] for block in blocks])
+
+    def dimensions(self) -> np.ndarray:
+        """The dimension between each rank and the next."""
+        # The volume out to the j-th neighbour is Gamma(j), whose mean logarithm is digamma(j).
+        log_volume_steps = np.diff(digamma(self.ranks))
+        with np.errstate(divide="ignore"):
+            return log_volume_steps / np.diff(np.log(self.radii)).mean(axis=0)
+
+    def window(self, first_rank: int) -> tuple[np.ndarray, np.ndarray]:
+        """Three successive ranks, from the first that reaches `first_rank`, and their radii."""
+        start = min(int(self.ranks.searchsorted(first_rank)), max(len(self.ranks) - 3, 0))
+        return self.ranks[start : start + 3], self.radii[:, start : start + 3]
+
+    def rank_above(self, resolution: Resolution) -> int:
+        """The lowest rank that clears the rounding, or failing that the highest of any use."""
+        usable = self.ranks <= max(_WIDEST_SHARE * self.count / 4, 1)  # a window spans a factor 4
+        clear = usable & clears_rounding(self.radii, resolution.cell)
+        if resolution.spacing:
+            clear &= self.ranks >= _RANK_ON_A_GRID
+        return int(self.ranks[clear][0] if clear.any() else self.ranks[usable][-1])
+
+
+def clears_rounding(distances: np.ndarray, cell: float) -> np.ndarray:
+    """Whether three quarters of the `distances` in each column are well above a `cell`'s size."""
+    return np.quantile(distances, 0.25, axis=0) >= _CLEAR_OF_ROUNDING * cell
+
+
+# The estimate and its interval.
 
 # Points whose neighbours are found. A cap keeps the time linear in N, at an error of about 1%.
 _MOST_CENTRES = 5000
@@ -100,12 +207,12 @@ def intrinsic_dimension(
     high dimensions, so the result is the dimension of the sphere on which as many points would
     give the same mean.
 
-    Copies of a row count once, whether exact or near. Rounded rows are spread evenly over the
+    Repeats of a row count once, whether exact or near. Rounded rows are spread evenly over the
     cells that they were rounded from, and the ratios are taken between farther neighbours.
 
     Parameters
     ----------
-    X : array_like of shape (N, D)
+    X : array_like or sparse matrix of shape (N, D)
         Points, with Euclidean distances. Give an angle as its cosine and sine.
     n_neighbors : int
         k in the formula. More neighbours give less variance and more bias.
@@ -130,7 +237,7 @@ def intrinsic_dimension(
     -----
     UserWarning
         If the rounding is too coarse to look above, or if the points come in small groups that
-        are too loose or too large to be merged as copies.
+        are too loose or too large to be merged as repeats.
 
     References
     ----------
@@ -150,7 +257,7 @@ def intrinsic_dimension(
     if not 0 < confidence < 1:
         raise InputError(f"confidence must lie strictly between 0 and 1, got {confidence}")
     rng = as_generator(rng)
-    rows, unit = _sorted_and_scaled(checked_array(X, "X", dtype=float))
+    rows, unit = _sorted_and_scaled(_dense(X))
     resolution = find_resolution(rows)
     points = rows[resolution.distinct]
     fewest_points = 2 * (n_neighbors + 1)  # the interval needs two parts
@@ -190,10 +297,20 @@ def intrinsic_dimension(
     )
 
 
+def _dense(X: Any) -> np.ndarray:
+    """The checked table. A sparse one is filled in without its empty columns."""
+    X = checked_array(X, "X", dtype=float, accept_sparse="csr")
+    if not sparse.issparse(X):
+        return X
+    used, columns = np.unique(X.indices, return_inverse=True)
+    narrow = sparse.csr_array((X.data, columns, X.indptr), (X.shape[0], max(len(used), 1)))
+    return checked_array(narrow, "X")
+
+
 def _sorted_and_scaled(X: np.ndarray) -> tuple[np.ndarray, float]:
     """The rows in an order and a unit that leave no trace of the caller's, and that unit."""
     distinct, group = distinct_rows(X)
-    points, unit = standardised(X[distinct])
+    points, unit = standardized(X[distinct])
     return points[np.sort(group)], unit
 
 
@@ -203,7 +320,7 @@ def _nearest(points: np.ndarray, k: int, most: int = _MOST_CENTRES) -> np.ndarra
 
 
 def _levina_bickel(rows: np.ndarray, distances: np.ndarray, merged_count: int) -> float:
-    """The plain estimate. The merged points' `distances` serve, unless near copies were merged."""
+    """The plain estimate. The merged points' `distances` serve, unless near repeats were merged."""
     distinct, _ = distinct_rows(rows.round(_DIGITS))
     if len(distinct) > merged_count:
         distances = _nearest(rows[distinct], distances.shape[1])

@@ -3,8 +3,8 @@
 A bandwidth or a neighbour's distance below that scale measures the recording, not the manifold.
 Two things set it, and independent draws from a density show neither:
 
-- *Copies.* A row is stored again, exactly or with a small error, such as that of single precision.
-  Its copies are then far nearer to it than any other row is.
+- *Repeats.* A row is stored again, exactly or with a small error, such as that of single precision.
+  Its repeats are then far nearer to it than any other row is.
 - *Rounding.* The values of a column are whole multiples of a step apart. If the grid was turned or
   bent afterwards, it still shows in neighbours that are exactly equally far.
 """
@@ -27,12 +27,12 @@ _NEIGHBOURS = 32
 _NEGLIGIBLE = 1e-4
 # A large group within this share of the sample's size differs only as single precision does.
 _PRECISION = 2e-7
-# Copies are at least this many times nearer to each other than to any other row.
+# Repeats are at least this many times nearer to each other than to any other row.
 _ISOLATION = 4
-# The chance, at each radius tried, that independent points pass for copies.
+# The chance, at each radius tried, that independent points pass for repeats.
 _FALSE_ALARM = 1e-7
-# Columns of the projection in which copies are first sought: few enough for a k-d tree.
-_SHADOW_COLUMNS = 6
+# Columns of the projection in which repeats are first sought: few enough for a k-d tree.
+_PROJECTED_COLUMNS = 6
 # A column is on a grid if this share of its gaps lie this close to a whole number of steps.
 # The slack allows for a few stray values, and for a grid that was stored in single precision.
 _ON_GRID, _STEP_SLACK = 0.8, 0.02
@@ -51,11 +51,11 @@ class Resolution:
     Attributes
     ----------
     distinct : ndarray of shape (M,)
-        One row of each group of copies, in an order that does not depend on that of the rows.
+        One row of each group of repeats, in an order that does not depend on that of the rows.
     group : ndarray of shape (N,)
         For each row, the position of its group in `distinct`.
-    copy_radius : float
-        The longest distance that was taken to part two copies; 0 if all copies are exact.
+    repeat_radius : float
+        The longest distance that was taken to part two repeats; 0 if all repeats are exact.
     steps : ndarray of shape (D,)
         The step to which each column is rounded; 0 if it is not, or has only two values.
     spacing : float
@@ -65,7 +65,7 @@ class Resolution:
 
     distinct: np.ndarray
     group: np.ndarray
-    copy_radius: float
+    repeat_radius: float
     steps: np.ndarray
     spacing: float
 
@@ -75,16 +75,16 @@ class Resolution:
         return max(float(np.hypot.reduce(self.steps)), self.spacing)
 
     def spread_over_cells(self, X: np.ndarray) -> np.ndarray:
-        """Each row moved to a uniform place in its cell, which undoes rounding as far as can be."""
+        """Each row moved to a uniform point of its cell, which undoes rounding as far as can be."""
         # Where the grid does not follow the columns, a cube of the same diameter stands in.
         widths = self.steps if self.cell > self.spacing else self.cell / np.sqrt(X.shape[1])
         return X + widths * np.random.default_rng(0).uniform(-0.5, 0.5, X.shape)
 
 
 def find_resolution(X: np.ndarray) -> Resolution:
-    """The copies and the rounding in the rows of a finite array `X`, of shape (N, D).
+    """The repeats and the rounding in the rows of a finite array `X`, of shape (N, D).
 
-    The time is about linear in N, unless many rows have near copies in many columns.
+    The time is about linear in N, unless many rows have near repeats in many columns.
 
     Examples
     --------
@@ -99,20 +99,20 @@ def find_resolution(X: np.ndarray) -> Resolution:
     distinct, group = distinct_rows(X)
     if len(distinct) <= _TIED_NEIGHBOURS:
         return Resolution(distinct, group, 0.0, np.zeros(X.shape[1]), 0.0)
-    points, unit = standardised(X[distinct])
+    points, unit = standardized(X[distinct])
 
     distances = _sampled_distances(points)
     negligible = _NEGLIGIBLE * float(np.median(distances[:, -1]))
     radius = max(_isolation_radius(distances), negligible)
-    heap_radius = max(negligible, _PRECISION)
-    copy_radius = 0.0
-    if distances.min() <= radius or distances[:, -1].min() <= heap_radius:
-        labels, copy_radius = _link_copies(points, radius, heap_radius)
+    precision_radius = max(negligible, _PRECISION)
+    repeat_radius = 0.0
+    if distances.min() <= radius or distances[:, -1].min() <= precision_radius:
+        labels, repeat_radius = _link_repeats(points, radius, precision_radius)
         _, first = np.unique(labels, return_index=True)
         distinct, group = distinct[first], labels[group]
         distances = _sampled_distances(points[first])
-    steps = column_steps(X[distinct], copies=len(distinct) < len(X))
-    return Resolution(distinct, group, unit * copy_radius, steps, unit * _grid_spacing(distances))
+    steps = column_steps(X[distinct], repeats=len(distinct) < len(X))
+    return Resolution(distinct, group, unit * repeat_radius, steps, unit * _grid_spacing(distances))
 
 
 def distinct_rows(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -130,7 +130,7 @@ def distinct_rows(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return order[is_new], group
 
 
-def standardised(X: np.ndarray) -> tuple[np.ndarray, float]:
+def standardized(X: np.ndarray) -> tuple[np.ndarray, float]:
     """`X` centred and scaled, so that its squared distances keep their digits, and the scale."""
     X = X - np.median(X[some_rows(len(X), _MOST_CENTRES)], axis=0)
     unit = float(np.median(abs(X[some_rows(len(X), _MOST_CENTRES)]).max(axis=1))) or 1.0
@@ -144,15 +144,15 @@ def some_rows(count: int, most: int) -> np.ndarray:
     return np.random.default_rng(0).choice(count, most, replace=False)
 
 
-def column_steps(X: np.ndarray, *, copies: bool = False) -> np.ndarray:
-    """The step to which each column is rounded, or 0. `copies` says that rows were merged."""
+def column_steps(X: np.ndarray, *, repeats: bool = False) -> np.ndarray:
+    """The step to which each column is rounded, or 0. `repeats` says that rows were merged."""
     steps = np.zeros(X.shape[1])
     for j, column in enumerate(X[some_rows(len(X), _MOST_VALUES)].T):
         values = np.unique(column)
         gaps = np.diff(values)
         gaps = gaps[gaps > _TIE * (values[-1 - len(values) // 4] - values[len(values) // 4])]
         # Evenly spaced values that never repeat were chosen so, not rounded.
-        if len(gaps) < 2 or (len(values) == len(column) and not copies):
+        if len(gaps) < 2 or (len(values) == len(column) and not repeats):
             continue
         step = np.quantile(gaps, 0.25, method="lower")  # most gaps are one step, if it matters
         multiples = np.maximum(np.round(gaps / step), 1)
@@ -171,7 +171,7 @@ def _isolation_radius(distances: np.ndarray) -> float:
     """A radius that holds small groups with empty space around them, or 0 if there is none.
 
     In any dimension, a point that falls in a ball falls within 1/`_ISOLATION` of its radius with
-    a chance of at most 1/`_ISOLATION`. Copies do so nearly always.
+    a chance of at most 1/`_ISOLATION`. Repeats do so nearly always.
     """
     # The groups must be many: a few, however tight, are the clusters of the data.
     distances = distances[:, : max(len(distances) // 10, 2)]
@@ -190,13 +190,16 @@ def _isolation_radius(distances: np.ndarray) -> float:
     return best
 
 
-def _link_copies(points: np.ndarray, radius: float, heap_radius: float) -> tuple[np.ndarray, float]:
-    """A label that copies share, and the longest link between two of them."""
-    suspects = _with_near_shadows(points, max(radius, heap_radius))
+def _link_repeats(
+    points: np.ndarray, radius: float, precision_radius: float
+) -> tuple[np.ndarray, float]:
+    """A label that repeats share, and the longest link between two of them."""
+    suspects = _near_in_projection(points, max(radius, precision_radius))
     distances, found = find_neighbours(points, min(_NEIGHBOURS, len(points) - 1), suspects)
-    # Where even the last neighbour is near, the points are a heap of copies or a tight cluster.
+    # Where even the last neighbour is near, the points are one much repeated row or a tight
+    # cluster.
     last = distances[:, -1]
-    reach = np.select([last <= heap_radius, last > 2 * radius], [heap_radius, radius], 0)
+    reach = np.select([last <= precision_radius, last > 2 * radius], [precision_radius, radius], 0)
     rows, ranks = np.nonzero(distances <= reach[:, None])
     ends = suspects[rows], found[rows, ranks]
     links = coo_array((np.ones(len(rows)), ends), shape=(len(points), len(points)))
@@ -204,11 +207,11 @@ def _link_copies(points: np.ndarray, radius: float, heap_radius: float) -> tuple
     return labels, float(distances[rows, ranks].max(initial=0))
 
 
-def _with_near_shadows(points: np.ndarray, radius: float) -> np.ndarray:
+def _near_in_projection(points: np.ndarray, radius: float) -> np.ndarray:
     """Rows that may have another within `radius`: they do in a projection, which is quick."""
-    directions = np.random.default_rng(0).normal(size=(points.shape[1], _SHADOW_COLUMNS))
-    shadows = points @ np.linalg.qr(directions).Q
-    distances, _ = KDTree(shadows).query(shadows, 2, distance_upper_bound=(1 + _TIE) * radius)
+    directions = np.random.default_rng(0).normal(size=(points.shape[1], _PROJECTED_COLUMNS))
+    projected = points @ np.linalg.qr(directions).Q
+    distances, _ = KDTree(projected).query(projected, 2, distance_upper_bound=(1 + _TIE) * radius)
     return np.flatnonzero(np.isfinite(distances[:, 1]))
 
 

@@ -69,10 +69,10 @@ def _labelled_data():
         "Breast cancer": datasets.load_breast_cancer(return_X_y=True),
         "Digits": datasets.load_digits(return_X_y=True),
     }
-    standardised = {f"{name}, standardised": (scale(X), y) for name, (X, y) in tables.items()}
+    standardized = {f"{name}, standardized": (scale(X), y) for name, (X, y) in tables.items()}
     # The first hundred pictures are faces, and the rest are backgrounds.
     faces = lfw_subset().reshape(200, -1), np.arange(200) < 100
-    return dict(sorted((tables | standardised | {"Faces": faces}).items()))
+    return dict(sorted((tables | standardized | {"Faces": faces}).items()))
 
 
 def _accuracy(embedding, labels):

@@ -40,16 +40,16 @@ def exact_repeats(X, rng, *, share=0.3):
 
 def near_repeats(X, rng, *, share=0.3, spacings=1e-3):
     """The same, with an error that is small beside the distance between neighbours."""
-    copies = exact_repeats(X, rng, share=share)[len(X) :]
-    errors = rng.normal(0, spacings * spacing(X) / np.sqrt(X.shape[1]), copies.shape)
-    return np.vstack([X, copies + errors])
+    repeats = exact_repeats(X, rng, share=share)[len(X) :]
+    errors = rng.normal(0, spacings * spacing(X) / np.sqrt(X.shape[1]), repeats.shape)
+    return np.vstack([X, repeats + errors])
 
 
 def single_precision(X, rng, *, share=0.05):
     """The values are float32, and some rows come again with their last bits changed."""
     X = X.astype(np.float32)
-    copies = X[rng.choice(len(X), int(share * len(X)), replace=False)]
-    return np.vstack([X, np.nextafter(copies, np.float32(np.inf))])
+    repeats = X[rng.choice(len(X), int(share * len(X)), replace=False)]
+    return np.vstack([X, np.nextafter(repeats, np.float32(np.inf))])
 
 
 def far_outliers(X, rng, *, count=5, spreads=100.0):
@@ -93,9 +93,9 @@ def _directions(count, X, rng):
 
 CAUSES = {
     rounded: "round|grid",
-    exact_repeats: "repeat|copies",
-    near_repeats: "repeat|copies",
-    single_precision: "repeat|copies|precision",
+    exact_repeats: "repeat",
+    near_repeats: "repeat",
+    single_precision: "repeat|precision",
     far_outliers: "outlier|far from",
     other_units: "units|degrees",
     very_uneven: "uneven",

@@ -86,10 +86,10 @@ def test_whole_numbers_are_read_above_their_step():
     assert result.estimates.max() <= 4
 
 
-@pytest.mark.parametrize(("copies", "error"), [(2, 0.08), (50, 1e-4)])
-def test_groups_that_cannot_be_merged_are_named(copies, error):
+@pytest.mark.parametrize(("repeats", "error"), [(2, 0.08), (50, 1e-4)])
+def test_groups_that_cannot_be_merged_are_named(repeats, error):
     rng = np.random.default_rng(0)
-    X = rng.normal(np.repeat(Sphere(8).sample(2000 // copies, rng), copies, axis=0), error)
+    X = rng.normal(np.repeat(Sphere(8).sample(2000 // repeats, rng), repeats, axis=0), error)
     with pytest.warns(UserWarning, match="near repeats"):
         intrinsic_dimension(X)
 

@@ -8,7 +8,7 @@ from tests.learning import hardships
 
 @pytest.mark.parametrize("width", [1, 2, 5, 30])
 @pytest.mark.parametrize("count", [3, 12, 600])
-def test_independent_points_have_no_copies_and_no_grid(width, count):
+def test_independent_points_have_no_repeats_and_no_grid(width, count):
     X = np.random.default_rng(width).standard_t(3, (count, width))
     for points in X, X.astype(np.float32):
         found = find_resolution(points)
@@ -18,22 +18,22 @@ def test_independent_points_have_no_copies_and_no_grid(width, count):
 
 @pytest.mark.parametrize("width", [2, 3, 30])
 @pytest.mark.parametrize("spacings", [0, 1e-12, 1e-6, 1e-3, 1e-2])
-def test_copies_join_their_originals(width, spacings):
+def test_repeats_join_their_originals(width, spacings):
     rng = np.random.default_rng(0)
     X = rng.random((600, width))
     found = find_resolution(hardships.near_repeats(X, rng, spacings=spacings))
     assert len(found.distinct) == pytest.approx(600, abs=3)
     assert np.isin(found.group[600:], found.group[:600]).mean() > 0.98
-    assert found.copy_radius <= 10 * spacings * hardships.spacing(X) + 1e-4
+    assert found.repeat_radius <= 10 * spacings * hardships.spacing(X) + 1e-4
 
 
-def test_many_copies_in_single_precision_are_one_point():
+def test_many_repeats_in_single_precision_are_one_point():
     rng = np.random.default_rng(0)
     X = np.repeat(rng.normal(size=(20, 3)), 50, axis=0)
     assert len(find_resolution(rng.normal(X, 1e-8)).distinct) == 20
 
 
-def test_tight_clusters_are_not_copies():
+def test_tight_clusters_are_not_repeats():
     rng = np.random.default_rng(0)
     centres = np.repeat(rng.normal(size=(5, 3)), 100, axis=0)
     X = np.vstack([rng.normal(centres, 0.01), rng.normal(size=(500, 3))])

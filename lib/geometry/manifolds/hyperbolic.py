@@ -7,11 +7,9 @@ from numpy.typing import ArrayLike
 
 from lib.geometry.arrays import TINY
 from lib.geometry.errors import InputError
-from lib.geometry.manifolds.manifold import Manifold, same_geometry
-from lib.geometry.manifolds.shortcuts import Shortcuts
-from lib.geometry.manifolds.tailed_kernels import HyperbolicTailedKernel, TailedKernel
-from lib.geometry.manifolds.vectors import (
+from lib.geometry.manifolds.manifold import (
     TOLERANCE,
+    Manifold,
     as_points,
     as_vectors,
     direction,
@@ -100,11 +98,6 @@ class Hyperbolic(Manifold):
     def volume_density(self, r: ArrayLike) -> np.ndarray:
         return _sinhc(np.asarray(r, dtype=float)) ** (self.dim - 1)
 
-    def shortcuts(self) -> Shortcuts | None:
-        """Closed forms for the density estimators; None if a subclass changes the geometry."""
-        original = Hyperbolic(self.dim)
-        return HyperbolicShortcuts(original) if same_geometry(self, original) else None
-
 
 def _lift(space: np.ndarray) -> np.ndarray:
     return np.concatenate([np.sqrt(1 + dot(space, space))[..., None], space], axis=-1)
@@ -118,43 +111,3 @@ def _time_part(x: np.ndarray, space: np.ndarray) -> np.ndarray:
 def _sinhc(r: np.ndarray) -> np.ndarray:
     r = np.maximum(abs(r), TINY)
     return np.sinh(r) / r
-
-
-class HyperbolicShortcuts(Shortcuts):
-    def squared_chord(self, r: np.ndarray | float) -> np.ndarray:
-        return 4 * np.sinh(r / 2) ** 2
-
-    def arc(self, s: np.ndarray) -> np.ndarray:
-        return 2 * np.arcsinh(np.sqrt(s) / 2)
-
-    def sine(self, r: np.ndarray) -> np.ndarray:
-        return np.sinh(r)
-
-    def log_volume_density(self, r: np.ndarray) -> np.ndarray:
-        return (self.manifold.dim - 1) * np.log(_sinhc(r))
-
-    def embed(self, points: np.ndarray) -> np.ndarray:
-        """Normal coordinates about the origin."""
-        size = np.linalg.norm(points[:, 1:], axis=1, keepdims=True).clip(TINY)
-        return points[:, 1:] * np.arcsinh(size) / size
-
-    def coordinates(self, points: np.ndarray) -> np.ndarray:
-        """The conformal factor, and then the point of Poincaré's ball."""
-        factor = 1 + points[:, :1]
-        return np.hstack([factor, points[:, 1:] / factor])
-
-    def squared_chords(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return super().squared_chords(a[:, 1:], b[:, 1:]) * a[:, :1] * b[:, 0]
-
-    def as_tangent(self, centres: np.ndarray, v: np.ndarray) -> np.ndarray:
-        """Vectors at the origin, carried to the centres by parallel transport."""
-        time = np.sum(v * centres[:, 1:], axis=1, keepdims=True)
-        return np.hstack([time, v + time * centres[:, 1:] / (1 + centres[:, :1])])
-
-    def tailed_kernel(self) -> TailedKernel:
-        return HyperbolicTailedKernel(self.manifold, _in_ball, self.scatter)
-
-
-def _in_ball(points: np.ndarray) -> np.ndarray:
-    """1/(1 + x₀), and then the point of Poincaré's ball."""
-    return np.insert(points[:, 1:], 0, 1, axis=1) / (1 + points[:, :1])

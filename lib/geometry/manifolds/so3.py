@@ -4,19 +4,16 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
 
-from lib.geometry.manifolds.manifold import Manifold, same_geometry
-from lib.geometry.manifolds.shortcuts import Shortcuts
-from lib.geometry.manifolds.sphere import RoundShortcuts, Sphere
-from lib.geometry.manifolds.tailed_kernels import RoundTailedKernel, TailedKernel
-from lib.geometry.manifolds.vectors import (
+from lib.geometry.manifolds.manifold import (
+    Manifold,
     as_unit_points,
     as_vectors,
     direction,
     dot,
     euclidean_norm,
 )
+from lib.geometry.manifolds.sphere import Sphere
 from lib.geometry.randomness import Seed
 
 
@@ -79,31 +76,9 @@ class SO3(Manifold):
         """`N` independent uniform rotations, shape (N, 4)."""
         return Sphere(3).sample(N, rng)
 
-    def shortcuts(self) -> Shortcuts | None:
-        """Closed forms for the density estimators; None if a subclass changes the geometry."""
-        original = SO3()
-        return SO3Shortcuts(original) if same_geometry(self, original) else None
-
 
 def _product(p: np.ndarray, q: np.ndarray) -> np.ndarray:
     """The product of the quaternions p = (u, a) and q = (v, b)."""
     u, a = p[..., :3], p[..., 3:]
     v, b = q[..., :3], q[..., 3:]
     return np.concatenate([a * v + b * u + np.cross(u, v), a * b - dot(u, v)[..., None]], axis=-1)
-
-
-class SO3Shortcuts(RoundShortcuts):
-    """The rotations are a sphere of radius 2 with opposite points identified."""
-
-    cover_diameter = math.tau
-    cover_scale = 2
-
-    def embed(self, points: np.ndarray) -> np.ndarray:
-        matrices = Rotation.from_quat(points).as_matrix()
-        return matrices.reshape(-1, 3 * 3) / math.sqrt(2)
-
-    def geodesic_lengths(self, r: np.ndarray) -> np.ndarray:
-        return np.array([r, math.tau - r])  # turning either way about the axis
-
-    def tailed_kernel(self) -> TailedKernel:
-        return RoundTailedKernel(self.manifold, self.embed, 1 / 2, self.scatter)

@@ -7,11 +7,9 @@ from numpy.typing import ArrayLike
 
 from lib.geometry.arrays import as_count
 from lib.geometry.errors import InputError
-from lib.geometry.manifolds.manifold import Manifold, same_geometry
-from lib.geometry.manifolds.shortcuts import Shortcuts
-from lib.geometry.manifolds.tailed_kernels import RoundTailedKernel, TailedKernel
-from lib.geometry.manifolds.vectors import (
+from lib.geometry.manifolds.manifold import (
     TOLERANCE,
+    Manifold,
     as_unit_points,
     as_vectors,
     direction,
@@ -19,10 +17,6 @@ from lib.geometry.manifolds.vectors import (
     euclidean_norm,
 )
 from lib.geometry.randomness import Seed, as_generator
-
-# Expanding ‖a − b‖² about a point loses digits as ‖a‖² outgrows the squared radius of the ball.
-# Up to this ratio it loses fewer than two.
-_WIDEST_BLOCK = 64
 
 
 class Sphere(Manifold):
@@ -95,71 +89,6 @@ class Sphere(Manifold):
         """`N` independent uniform points, shape (N, dim + 1)."""
         return direction(as_generator(rng).normal(size=(as_count(N, "N"), self.dim + 1)))
 
-    def shortcuts(self) -> Shortcuts | None:
-        """Closed forms for the density estimators; None if a subclass changes the geometry."""
-        original = Sphere(self.dim)
-        return SphereShortcuts(original) if same_geometry(self, original) else None
-
 
 def _tangent_part(x: np.ndarray, v: np.ndarray) -> np.ndarray:
     return v - dot(x, v)[..., None] * x
-
-
-class RoundShortcuts(Shortcuts):
-    """What the sphere shares with its quotients: distances in `embed` are the chords themselves."""
-
-    def squared_chord(self, r: np.ndarray | float) -> np.ndarray:
-        return 4 * np.sin(r / 2) ** 2
-
-    def arc(self, s: np.ndarray) -> np.ndarray:
-        return 2 * np.arcsin((np.sqrt(s) / 2).clip(0, 1))
-
-    def sine(self, r: np.ndarray) -> np.ndarray:
-        return np.sin(r)
-
-    def embedded_radius(self, r: float) -> float:
-        return 2 * math.sin(r / 2)
-
-    def depths(self, a: np.ndarray, b: np.ndarray, edge: float) -> np.ndarray:
-        # edge − ‖a − b‖² = 2⟨a, b⟩ − ‖b‖² + (edge − ‖a‖²) is one matrix product, which is fastest.
-        # With the origin moved to a nearby point, it keeps its digits.
-        near = a - a[0]
-        sizes = np.einsum("ij,ij->i", near, near)
-        if sizes.max() >= _WIDEST_BLOCK * edge:
-            return super().depths(a, b, edge)
-        left = np.column_stack([2 * near, -np.ones(len(a)), edge - sizes])
-        right = np.ones((a.shape[1] + 2, len(b)))
-        far = np.subtract(b.T, a[0, :, None], out=right[:-2])
-        np.einsum("ij,ij->j", far, far, out=right[-2])
-        return left / edge @ right
-
-
-class SphereShortcuts(RoundShortcuts):
-    cover_diameter = math.pi
-
-    def log_volume_density(self, r: np.ndarray) -> np.ndarray:
-        return (self.manifold.dim - 1) * np.log(Sphere(2).volume_density(r))
-
-    def embed(self, points: np.ndarray) -> np.ndarray:
-        return points
-
-    def normal_vectors(self, centres: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        v = rng.normal(size=centres.shape)
-        return v - np.sum(v * centres, axis=1, keepdims=True) * centres
-
-    def tailed_kernel(self) -> TailedKernel:
-        return RoundTailedKernel(self.manifold, self.embed, self.manifold.dim / 2, self.scatter)
-
-    def angles(self, points: np.ndarray) -> np.ndarray | None:
-        """The longitude, and on the globe the latitude."""
-        if self.manifold.dim > 2:
-            return None
-        x, y, *height = points.T
-        return np.column_stack([np.arctan2(y, x), *(np.arctan2(z, np.hypot(x, y)) for z in height)])
-
-    def from_angles(self, angles: np.ndarray) -> np.ndarray:
-        longitude, latitude = angles[:, :1], angles[:, 1:]
-        circle = np.hstack([np.cos(longitude), np.sin(longitude)])
-        if self.manifold.dim == 1:
-            return circle
-        return np.hstack([np.cos(latitude) * circle, np.sin(latitude)])

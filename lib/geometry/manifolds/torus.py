@@ -2,16 +2,13 @@
 
 import math
 import warnings
-from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lib.geometry.arrays import as_count
-from lib.geometry.manifolds.manifold import Manifold, same_geometry
-from lib.geometry.manifolds.shortcuts import Shortcuts
-from lib.geometry.manifolds.tailed_kernels import TailedKernel, TorusTailedKernel
-from lib.geometry.manifolds.vectors import (
+from lib.geometry.manifolds.manifold import (
+    Manifold,
     as_points,
     as_vectors,
     euclidean_norm,
@@ -91,58 +88,3 @@ class Torus(Manifold):
     def sample(self, N: int, rng: Seed) -> np.ndarray:
         """`N` independent uniform points, shape (N, dim)."""
         return as_generator(rng).uniform(0, math.tau, (as_count(N, "N"), self.dim))
-
-    def shortcuts(self) -> Shortcuts | None:
-        """Closed forms for the density estimators; None if a subclass changes the geometry."""
-        original = Torus(self.dim)
-        return TorusShortcuts(original) if same_geometry(self, original) else None
-
-
-class TorusShortcuts(Shortcuts):
-    lists_detours = True
-
-    def squared_chord(self, r: np.ndarray | float) -> np.ndarray:
-        return np.square(r)
-
-    def arc(self, s: np.ndarray) -> np.ndarray:
-        return np.sqrt(s)
-
-    def sine(self, r: np.ndarray) -> np.ndarray:
-        return r
-
-    def embed(self, points: np.ndarray) -> np.ndarray:
-        return np.hstack([np.cos(points), np.sin(points)])
-
-    def coordinates(self, points: np.ndarray) -> np.ndarray:
-        return np.fmod(points, math.tau)
-
-    def squared_chords(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return np.asarray(sum(gaps**2 for gaps in _angle_gaps(a, b)))
-
-    def geodesic_chords(
-        self, a: np.ndarray, b: np.ndarray, weights: np.ndarray, reach: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        s, weights = super().geodesic_chords(a, b, weights, reach)
-        if reach <= math.pi:
-            return s, weights
-        pair = np.arange(len(s))
-        for gaps in _angle_gaps(a, b):
-            # The long way round this circle turns gap² into (2π − |gap|)².
-            longer = s + 2 * math.tau * (math.pi - abs(gaps.ravel()[pair]))
-            kept = longer < reach**2
-            s = np.append(s, longer[kept])
-            pair = np.append(pair, pair[kept])
-        return s, weights[pair]
-
-    def tailed_kernel(self) -> TailedKernel:
-        return TorusTailedKernel(self.manifold, self.embed)
-
-    def angles(self, points: np.ndarray) -> np.ndarray:
-        return points
-
-
-def _angle_gaps(a: np.ndarray, b: np.ndarray) -> Iterator[np.ndarray]:
-    """For each angle, the matrix of differences wrapped into [−π, π]."""
-    for first, second in zip(a.T, b.T, strict=True):
-        gaps = first[:, None] - second
-        yield gaps - math.tau * np.rint(gaps * (1 / math.tau))

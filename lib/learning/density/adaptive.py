@@ -10,20 +10,19 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
 from lib.geometry import InputError, Manifold
-from lib.geometry.manifolds.tailed_kernels import TailedKernel
 from lib.geometry.randomness import Seed
-from lib.learning.density.blocks import row_blocks
-from lib.learning.density.inputs import (
+from lib.learning.density.estimator import (
     check_manifold,
     check_queries,
     check_sampling,
     check_training,
     check_weights,
 )
-from lib.learning.density.local_bandwidths import tune
-from lib.learning.density.modes import find_modes
 from lib.learning.density.observations import find_observations, warn_of_lost_detail
-from lib.learning.density.regions import find_level
+from lib.learning.density.regions import find_level, find_modes
+from lib.learning.density.shortcuts import shortcuts_of
+from lib.learning.density.tailed_kernel import TailedKernel, tailed_kernel, tune
+from lib.learning.neighbours import row_blocks
 
 # Bandwidths are rounded to a grid, so that each distinct one can be normalised exactly.
 # This spacing moves none by much more than 2%.
@@ -42,7 +41,7 @@ class AdaptiveKDE(DensityMixin, BaseEstimator):
     the angles' squared chords are added), and :math:`Z_i` gives that kernel mass 1. The bandwidth
     :math:`h_i` is a constant times powers of the chords to the point's 1st, 3rd, 9th, 27th and 81st
     distinct neighbours. That constant, those powers, p and b maximise the leave-one-out likelihood
-    of the training data. Exact and near copies of a point count as one heavier point. Rounded
+    of the training data. Exact and near repeats of a point count as one heavier point. Rounded
     angles on a circle or torus, and rounded latitudes and longitudes, are first spread evenly over
     their cells. In hyperbolic space the chord is 2 sinh(r/2), and b is 0.
 
@@ -67,7 +66,7 @@ class AdaptiveKDE(DensityMixin, BaseEstimator):
     background_ : float
         b, the share of the mass that is spread uniformly.
     groups_ : array of shape (N,)
-        A label that copies of one observation share; −1 for a row of weight 0. To score the
+        A label that repeats of one observation share; −1 for a row of weight 0. To score the
         estimate fairly, keep each group on one side of a split.
     rounding_ : float
         The largest step, in radians, over which rounded angles were spread; otherwise 0.
@@ -122,7 +121,7 @@ class AdaptiveKDE(DensityMixin, BaseEstimator):
             If rounding or repeats leave the estimate much too smooth, or if angles look
             like degrees.
         """
-        self._kernel = _tailed_kernel(self.manifold)
+        self._kernel = _checked_kernel(self.manifold)
         points, weights, counts = check_training(self, X, sample_weight)
         used = weights > 0
         points, weights, counts = points[used], weights[used], counts[used]
@@ -292,15 +291,15 @@ class AdaptiveKDE(DensityMixin, BaseEstimator):
         return logs
 
 
-def _tailed_kernel(manifold: Manifold) -> TailedKernel:
+def _checked_kernel(manifold: Manifold) -> TailedKernel:
     check_manifold(manifold)
-    shortcuts = manifold.shortcuts()
+    shortcuts = shortcuts_of(manifold)
     if shortcuts is None:
         raise InputError(
             "AdaptiveKDE needs the mass of its kernel in closed form, which it has only for the "
             f"geometry of Sphere, Torus, SO3 and Hyperbolic: on {manifold}, use ManifoldKDE"
         )
-    kernel = shortcuts.tailed_kernel()
+    kernel = tailed_kernel(shortcuts)
     if kernel.is_compact and not 0 < manifold.volume < math.inf:
         raise InputError(f"the volume of {manifold} is out of a float's range")
     return kernel

@@ -10,13 +10,20 @@ the pairs of different points in the data.
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 from scipy.optimize import minimize_scalar
+from scipy.special import beta, betaincinv, ndtri, roots_legendre, roots_sh_legendre
+from scipy.stats import qmc
 
 from lib.geometry import InputError, Manifold
-from lib.learning.density import pair_histogram, pair_quadrature
+from lib.geometry.arrays import TINY
+from lib.geometry.manifolds.manifold import checked_distances, direction, tangent_frames
 from lib.learning.density.pelletier import Kernel, log_volume_density
+from lib.learning.density.shortcuts import Shortcuts, shortcuts_of
+from lib.learning.neighbours import clusters, row_blocks
 from lib.learning.resolution import some_rows
 
 # The time grows as the square of the points used, and a pair costs far more without shortcuts.
@@ -46,11 +53,11 @@ def squared_norm(kernel: Kernel, points: np.ndarray, weights: np.ndarray) -> flo
             f"densities on {kernel.manifold} at this bandwidth are out of a float's range: "
             "use their logarithms, from score_samples"
         )
-    shortcuts = kernel.manifold.shortcuts()
+    shortcuts = shortcuts_of(kernel.manifold)
     if shortcuts is None:
-        total = pair_quadrature.total_overlap(kernel, points, weights)
+        total = quadrature_overlap(kernel, points, weights)
     else:
-        total = pair_histogram.total_overlap(shortcuts, kernel, points, weights)
+        total = histogram_overlap(shortcuts, kernel, points, weights)
     return math.exp(kernel.log_peak) * total
 
 
@@ -62,7 +69,7 @@ def cross_validate(
         raise InputError('bandwidth="cv" needs at least 2 distinct points: give a bandwidth')
     size = 1 / np.sum(weights**2)  # as many equal weights would give the same variance
 
-    shortcuts = manifold.shortcuts()
+    shortcuts = shortcuts_of(manifold)
     most = _MOST_POINTS_WITHOUT_SHORTCUTS if shortcuts is None else _MOST_POINTS
     if len(points) > most:
         chosen = some_rows(len(points), most)
@@ -72,7 +79,7 @@ def cross_validate(
     limit = _widest_bandwidth(manifold, points)
     limits = [limit]
     if shortcuts is not None and shortcuts.lists_detours:
-        limits = [limit / 2, limit]  # wide kernels meet in several places, which is slow
+        limits = [limit / 2, limit]  # wide kernels meet along several geodesics, which is slow
     for widest in limits:
         best = _minimise_loss(Kernel(manifold, widest, power), points, weights, smaller)
         if best < _CLEAR_OF_LIMIT * widest:
@@ -92,12 +99,12 @@ def _widest_bandwidth(manifold: Manifold, points: np.ndarray) -> float:
 def _minimise_loss(widest: Kernel, points: np.ndarray, weights: np.ndarray, size: float) -> float:
     """The bandwidth, up to that of `widest`, of least loss for a sample of the given size."""
     manifold, power, upper = widest.manifold, widest.power, widest.bandwidth
-    shortcuts = manifold.shortcuts()
-    loss: pair_quadrature.QuadratureLoss | pair_histogram.HistogramLoss
+    shortcuts = shortcuts_of(manifold)
+    loss: QuadratureLoss | HistogramLoss
     if shortcuts is None:
-        loss = pair_quadrature.QuadratureLoss(widest, points, weights)
+        loss = QuadratureLoss(widest, points, weights)
     else:
-        loss = pair_histogram.HistogramLoss(shortcuts, points, weights, upper)
+        loss = HistogramLoss(shortcuts, points, weights, upper)
 
     # Narrower kernels hold so few other points that their loss is above that of the estimate 0.
     enough = np.searchsorted(loss.shares.cumsum(), np.sum(weights**2) / manifold.dim)
@@ -117,3 +124,234 @@ def _minimise_loss(widest: Kernel, points: np.ndarray, weights: np.ndarray, size
     best = int(np.argmin([objective(x) for x in grid]))
     bounds = grid[max(best - 1, 0)], grid[min(best + 1, count - 1)]
     return math.exp(minimize_scalar(objective, bounds=bounds, options={"xatol": _LOG_TOLERANCE}).x)
+
+
+# Sums over pairs of kernels on any manifold.
+#
+# The overlap of kernels i and j is the mean of j's shape over points drawn from i. Evenly spread
+# (Sobol) nodes stand in for the draws, so the same data always give the same result.
+
+# Nodes over all kernels. The time grows with them, and the error falls at least as their square
+# root. A search needs fewer, since every bandwidth uses the same ones and so errs alike.
+_SCORE_NODES = 2**15
+_SEARCH_NODES = 2**12
+# A kernel's overlap with itself is a smooth integral over the radius, which these nodes settle.
+_RADIAL_NODES = 100
+
+
+def quadrature_overlap(kernel: Kernel, points: np.ndarray, weights: np.ndarray) -> float:
+    """Σᵢⱼ wᵢwⱼ overlap(i, j): the integral of the estimate's square, over the kernel's peak."""
+    offsets = _offsets(kernel, points, _SCORE_NODES)
+    overlaps, _ = _pair_sums(kernel, points, weights, offsets)
+    return float(np.sum(weights**2)) * _own_overlap(kernel) + overlaps
+
+
+class QuadratureLoss:
+    """The loss over the kernel's peak, for kernels up to the `widest`."""
+
+    def __init__(self, widest: Kernel, points: np.ndarray, weights: np.ndarray) -> None:
+        self._points, self._weights = points, weights
+        self._offsets = _offsets(widest, points, _SEARCH_NODES)
+        self._pair_weight = max(1 - np.sum(weights**2), _LEAST_PAIR_WEIGHT)
+        i, j = np.triu_indices(len(points), 1)
+        r = checked_distances(widest.manifold, points, points)[i, j]
+        order = np.argsort(r)
+        self.distances = r[order]
+        self.shares = 2 * (weights[i] * weights[j])[order] / self._pair_weight
+
+    def __call__(self, kernel: Kernel, size: float) -> float:
+        overlaps, shapes = _pair_sums(kernel, self._points, self._weights, self._offsets)
+        pairs = ((1 - 1 / size) * overlaps - 2 * shapes) / self._pair_weight
+        return _own_overlap(kernel) / size + pairs
+
+
+def _own_overlap(kernel: Kernel) -> float:
+    dim = kernel.manifold.dim
+    u, weights = roots_sh_legendre(_RADIAL_NODES)
+    law = 2 * u ** (dim - 1) * (1 - u**2) ** kernel.power / beta(dim / 2, kernel.power + 1)
+    return float(weights @ (law * kernel.shape(kernel.bandwidth * u)))
+
+
+def _offsets(kernel: Kernel, points: np.ndarray, total: int) -> np.ndarray:
+    """Tangent vectors with the kernel's law at bandwidth 1, shape (N, nodes, coordinates)."""
+    dim, count = kernel.manifold.dim, len(points)
+    # Sobol's sequence is even over each run whose length is a power of 2.
+    each = 2 ** max(math.ceil(math.log2(total / (2 * count))), 0)
+    sobol = qmc.Sobol(dim + 1, seed=0).random_base2(math.ceil(math.log2(count * each)))
+    uniform = sobol[: count * each].reshape(count, each, dim + 1)
+    radii = np.sqrt(betaincinv(dim / 2, kernel.power + 1, uniform[..., :1]))
+    normal = ndtri(uniform[..., 1:].clip(np.finfo(float).eps))
+    frames = tangent_frames(kernel.manifold, points, points, kernel.bandwidth)
+    v = radii * direction(normal) @ frames
+    return np.concatenate([v, -v], axis=1)  # opposite nodes cancel the density's slope
+
+
+def _pair_sums(
+    kernel: Kernel, points: np.ndarray, weights: np.ndarray, offsets: np.ndarray
+) -> tuple[float, float]:
+    """The sums over i ≠ j of wᵢwⱼ overlap(i, j) and of wᵢwⱼ shape(distance(i, j))."""
+    manifold, h = kernel.manifold, kernel.bandwidth
+    nodes = manifold.exp(points[:, None], h * offsets)
+    overlaps = shapes = 0.0
+    for i, centre in enumerate(points):
+        r = checked_distances(manifold, centre[None], points)[0]
+        r[i] = np.inf
+        neighbours = np.flatnonzero(r < 2 * h)
+        for part in row_blocks(len(neighbours), nodes.shape[1]):
+            j = neighbours[part]
+            at_nodes = kernel.shape(checked_distances(manifold, nodes[i], points[j]))
+            overlaps += weights[i] * (at_nodes.mean(axis=0) @ weights[j])
+            shapes += weights[i] * (kernel.shape(r[j]) @ weights[j])
+    return float(overlaps), float(shapes)
+
+
+# Sums over pairs of kernels at constant curvature, where a pair's distance is all that matters.
+#
+# One histogram of the distances then serves every bandwidth.
+
+# Bins an octave (as bits) and quadrature nodes. A score is reported, so it gets many digits; a
+# search only has to place a flat minimum, and integrates afresh for each bandwidth.
+_SCORE_BITS, _SCORE_ORDER = 14, 44
+_SEARCH_BITS, _SEARCH_ORDER = 8, 9
+# Squared chords span this many octaves, so distances span 2³⁵: down to where points are merged.
+_OCTAVES = 70
+# Keeps the longest chord clear of the last bin, which collects the pairs out of reach.
+_HEADROOM = 1.01
+# Points in a cluster: more save calls, and fewer let more far pairs be skipped.
+_CLUSTER = 100
+_MANTISSA_BITS = np.finfo(float).nmant
+# The least weight that pairs of different points are taken to have, when one point has it all.
+_LEAST_PAIR_WEIGHT = 1e-15
+
+
+def histogram_overlap(
+    shortcuts: Shortcuts, kernel: Kernel, points: np.ndarray, weights: np.ndarray
+) -> float:
+    """Σᵢⱼ wᵢwⱼ overlap(i, j): the integral of the estimate's square, over the kernel's peak."""
+    r, mass = _histogram(shortcuts, points, weights, 2 * kernel.bandwidth, _SCORE_BITS)
+    return float(mass @ overlap(shortcuts, kernel, r, _SCORE_ORDER))
+
+
+class HistogramLoss:
+    """The loss over the kernel's peak, for bandwidths up to `widest`."""
+
+    def __init__(
+        self, shortcuts: Shortcuts, points: np.ndarray, weights: np.ndarray, widest: float
+    ) -> None:
+        self._shortcuts = shortcuts
+        self.distances, self.shares = _histogram(
+            shortcuts, points, weights, 2 * widest, _SEARCH_BITS
+        )
+        self.shares[0] = 0  # each point paired with itself
+        self.shares /= max(1 - np.sum(weights**2), _LEAST_PAIR_WEIGHT)
+
+    def __call__(self, kernel: Kernel, size: float) -> float:
+        overlaps = overlap(self._shortcuts, kernel, self.distances, _SEARCH_ORDER)
+        pairs = self.shares @ ((1 - 1 / size) * overlaps - 2 * kernel.shape(self.distances))
+        return overlaps[0] / size + pairs
+
+
+def _histogram(
+    shortcuts: Shortcuts, points: np.ndarray, weights: np.ndarray, reach: float, bits: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Distances up to `reach`, 0 first, and the sum of wᵢwⱼ over the ordered pairs at each.
+
+    A squared chord's exponent and leading `bits` serve as its bin, which saves a logarithm.
+    """
+    dropped = _MANTISSA_BITS - bits
+    count = _OCTAVES << bits
+    longest = reach
+    if not shortcuts.lists_detours:
+        longest = min(reach, shortcuts.manifold.injectivity_radius)
+    top = np.float64(_HEADROOM * shortcuts.squared_chord(longest)).view(np.int64)
+    offset = (top >> dropped) - count
+    mass = np.zeros(count + 1)
+    for s, products in _pairs(shortcuts, points, weights, reach):
+        bins = s.view(np.int64)
+        bins >>= dropped
+        bins -= offset
+        np.add.at(mass, bins.clip(0, count, out=bins), products)
+    used = np.flatnonzero(mass[:count])
+    middles = ((2 * (used + offset) + 1) << (dropped - 1)).view(float)
+    middles[used == 0] = 0
+    return shortcuts.arc(middles), mass[used]
+
+
+def _pairs(
+    shortcuts: Shortcuts, points: np.ndarray, weights: np.ndarray, reach: float
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Squared chords and weights that include every geodesic shorter than `reach`."""
+    distance = shortcuts.manifold.distance
+    groups = clusters(shortcuts.embed(points), _CLUSTER)
+    centres = points[[group[len(group) // 2] for group in groups]]
+    radii = np.array([distance(centres[i], points[rows]).max() for i, rows in enumerate(groups)])
+    coordinates = shortcuts.coordinates(points)
+    for i, rows in enumerate(groups):
+        apart = distance(centres[i], centres[: i + 1]) - radii[i] - radii[: i + 1]
+        for j in np.flatnonzero(apart <= reach):
+            columns = groups[j]
+            orders = 1 if i == j else 2  # the block (j, i) is not visited
+            products = np.einsum("i,j", orders * weights[rows], weights[columns])
+            yield shortcuts.geodesic_chords(
+                coordinates[rows], coordinates[columns], products, reach
+            )
+
+
+# The overlap of two kernels at constant curvature: the integral of one times the other's shape.
+#
+# In polar coordinates (r, angle) about one centre, the law of cosines gives the distance to the
+# other. That leaves a double integral, which is taken on the simply connected cover.
+
+# This share of the widest gap stands in for the gap 0, at which the angle has no meaning.
+_LEAST_GAP = 1e-9
+
+
+def overlap(shortcuts: Shortcuts, kernel: Kernel, r: np.ndarray, nodes: int) -> np.ndarray:
+    """The overlap along geodesics of lengths `r`, from a table; more `nodes` are more exact."""
+    nodes += int(3 * math.sqrt(kernel.manifold.dim))  # the integrand's peak narrows as 1/√d
+    widest = min(2 * kernel.bandwidth, shortcuts.cover_diameter)
+    gaps = widest * np.sin(np.linspace(0, math.pi / 2, 2 * nodes)) ** 2
+    values = _integrate(shortcuts, kernel, gaps.clip(_LEAST_GAP * widest), nodes)
+    table = CubicSpline(gaps, values)
+    lengths = shortcuts.geodesic_lengths(r)
+    return np.sum(table(lengths.clip(0, widest)), axis=0, where=lengths <= widest)
+
+
+def _integrate(shortcuts: Shortcuts, kernel: Kernel, gaps: np.ndarray, nodes: int) -> np.ndarray:
+    """The overlap for centres that are `gaps` apart, by Gauss's rule."""
+    dim, scale = kernel.manifold.dim, shortcuts.cover_scale
+    roots, weights = roots_legendre(nodes)
+    unit, weights = (roots + 1) / 2, weights / 2
+    gaps = gaps[:, None, None]
+    r, radial = _radial_rule(shortcuts, kernel, gaps, unit, weights)
+    if dim == 1:  # the only directions are towards the other centre and away from it
+        towards = kernel.shape(abs(r - gaps))
+        away = kernel.shape(shortcuts.arc(shortcuts.squared_chord(r + gaps)))
+        return np.sum(radial * (towards + away) / 2, (1, 2))
+
+    # By the law of cosines, the other centre's squared chord is nearest + sweep · sin²(angle/2).
+    nearest = shortcuts.squared_chord((r - gaps) / scale)
+    sweep = np.maximum(4 * shortcuts.sine(r / scale) * shortcuts.sine(gaps / scale), TINY)
+    room = np.clip(shortcuts.squared_chord(kernel.bandwidth / scale) - nearest, 0, sweep)
+    last_angle = 2 * np.arcsin(np.sqrt(room / sweep))
+    angle = last_angle[..., None] * unit
+    other = scale * shortcuts.arc(nearest[..., None] + sweep[..., None] * np.sin(angle / 2) ** 2)
+    around = last_angle * ((kernel.shape(other) * np.sin(angle) ** (dim - 2)) @ weights)
+    return np.sum(radial * around, (1, 2)) / beta(1 / 2, (dim - 1) / 2)
+
+
+def _radial_rule(
+    shortcuts: Shortcuts, kernel: Kernel, gaps: np.ndarray, unit: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Radii, and the kernel's mass at each, from the rule (`unit`, `weights`) on [0, 1]."""
+    h, dim = kernel.bandwidth, kernel.manifold.dim
+    # The integrand has kinks where the circle of radius r touches the other kernel's edge.
+    kinks = [np.zeros_like(gaps), abs(h - gaps), np.full_like(gaps, h)]
+    if h > shortcuts.cover_diameter / 2:  # it can touch round the back as well
+        kinks.append(2 * shortcuts.cover_diameter - h - gaps)
+    ends = np.sort(np.hstack(kinks).clip(0, h), axis=1)
+    widths = np.diff(ends, axis=1)
+    r = ends[:, :-1] + widths * unit
+    mass = widths / h * weights * (r / h) ** (dim - 1)
+    mass *= (1 - (r / h) ** 2) ** kernel.power * 2 / beta(dim / 2, kernel.power + 1)
+    return r, mass

@@ -13,28 +13,26 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
 from lib.geometry import InputError, Manifold
-from lib.geometry.manifolds.frames import tangent_frames
-from lib.geometry.manifolds.vectors import direction
+from lib.geometry.manifolds.manifold import direction, tangent_frames
 from lib.geometry.randomness import Seed
-from lib.learning.density.blocks import spatial_order
 from lib.learning.density.cross_validation import cross_validate, squared_norm
-from lib.learning.density.fast_sum import FastSum
-from lib.learning.density.inputs import (
+from lib.learning.density.estimator import (
     check_manifold,
     check_queries,
     check_sampling,
     check_training,
     check_weights,
 )
-from lib.learning.density.modes import find_modes
 from lib.learning.density.observations import Observations, find_observations, warn_of_lost_detail
-from lib.learning.density.pelletier import POWERS, Kernel, log_density
-from lib.learning.density.regions import find_level
+from lib.learning.density.pelletier import POWERS, FastSum, Kernel, log_density
+from lib.learning.density.regions import find_level, find_modes
+from lib.learning.density.shortcuts import shortcuts_of
+from lib.learning.neighbours import spatial_order
 from lib.learning.resolution import some_rows
 
 # What is left of a density without its own kernel is rounding error, below this share of that.
 _ALONE = 1e-9
-# Unevenness is judged at this many points, from the sparsest and the most crowded part of them.
+# Unevenness is measured at this many points, from the sparsest and the most crowded part of them.
 _POINTS_CHECKED, _PART = 200, 0.2
 # Where the density is worth fewer kernels' peaks than this, its noise is about as large as itself.
 _FEW_KERNELS = 2
@@ -59,7 +57,7 @@ class ManifoldKDE(DensityMixin, BaseEstimator):
         injectivity radius. "cv" minimises the leave-one-out estimate of the integrated squared
         error. To steady the choice it does so for a third of the sample size, from the pairs among
         at most 20,000 points (1,000 on the general path), and rescales by the law
-        h ∝ N^(−1/(d + 4)). It counts exact and near copies of a point as one heavier point.
+        h ∝ N^(−1/(d + 4)). It counts exact and near repeats of a point as one heavier point.
         Rounded angles on a circle or torus, and rounded latitudes and longitudes, are first spread
         evenly over their cells. With a number, the kernels sit on the rows as given.
     kernel : "epanechnikov", "biweight", "triweight" or "tophat"
@@ -153,7 +151,7 @@ class ManifoldKDE(DensityMixin, BaseEstimator):
         self._counts = counts[order]
         self._kernel = Kernel(self.manifold, self.bandwidth_, POWERS[self.kernel])
         self._fast_sum = None
-        shortcuts = self.manifold.shortcuts()
+        shortcuts = shortcuts_of(self.manifold)
         if shortcuts is not None:
             self._fast_sum = FastSum(shortcuts, self._kernel, self._points, self._weights)
         if found is not None:
@@ -208,7 +206,7 @@ class ManifoldKDE(DensityMixin, BaseEstimator):
         chosen = rng.choice(len(self._points), n_samples, p=self._weights)
         centres = self._points[chosen]
         radii = self._kernel.radii(n_samples, rng)
-        shortcuts = self.manifold.shortcuts()
+        shortcuts = shortcuts_of(self.manifold)
         if shortcuts is not None:
             return shortcuts.scatter(centres, radii, rng)
 

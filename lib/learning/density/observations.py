@@ -1,6 +1,6 @@
 """From the rows of a table to independent observations, which is what cross-validation assumes.
 
-Rows coincide for two reasons, and each needs its own treatment. Copies of one observation would
+Rows coincide for two reasons, and each needs its own treatment. Repeats of one observation would
 predict each other, so they are merged. Different observations that were rounded to one value are
 all evidence, so they are kept, and spread over the cell that they came from.
 """
@@ -14,9 +14,9 @@ from scipy.spatial import KDTree
 from scipy.stats import qmc
 
 from lib.geometry import Manifold
-from lib.geometry.manifolds.shortcuts import Shortcuts
-from lib.learning.density.repeats import label_copies
-from lib.learning.resolution import column_steps, distinct_rows
+from lib.geometry.manifolds.manifold import checked_distances
+from lib.learning.density.shortcuts import Shortcuts, shortcuts_of
+from lib.learning.resolution import column_steps, distinct_rows, find_resolution
 
 # Among fewer observations than this, a few even gaps are no sign of rounding.
 _FEWEST_ROUNDED = 30
@@ -26,7 +26,7 @@ _LEAST_STEP = 1e-12
 # since each observation gets a kernel of its own.
 _MOST_COUNTED = 100_000
 # Pairs in a cell, less those expected by chance, have the standard error 2√(expected). An excess
-# of this many standard errors is put down to copies.
+# of this many standard errors is put down to repeats.
 _EXCESS_ERRORS = 3
 # Smoothing over cells lowers a Gaussian peak by about 1.15 (its cell's share)^(2/d) for each
 # rounded angle. Without that factor, this is the largest loss that passes without a warning.
@@ -52,13 +52,13 @@ def find_observations(
     manifold: Manifold, rows: np.ndarray, weights: np.ndarray, counts: np.ndarray
 ) -> Observations:
     """The observations behind the `rows`, each of which may stand for a count of equal rows."""
-    first, index = label_copies(manifold, rows)
+    first, index = label_repeats(manifold, rows)
     merged = Observations(rows[first], np.bincount(index, weights), index, np.zeros(1))
-    shortcuts = manifold.shortcuts()
+    shortcuts = shortcuts_of(manifold)
     angles = None if shortcuts is None else shortcuts.angles(rows)
     if shortcuts is None or angles is None or counts.sum() < _FEWEST_ROUNDED:
         return merged
-    steps = column_steps(angles, copies=True)
+    steps = column_steps(angles, repeats=True)
     steps[steps < _LEAST_STEP] = 0
     if not steps.any():
         return merged
@@ -69,19 +69,19 @@ def find_observations(
         positions = np.round((angles - origin) / steps) % turn
         cells, cell_of = distinct_rows(positions)
         totals = np.bincount(cell_of, counts)
-        copies = _copies_of_each(positions[cells], totals, turn)
-        if np.isfinite(copies):
-            divisor = max(copies, totals.sum() / max(_MOST_COUNTED, len(rows)))
-            pieces = np.maximum(np.round(totals / divisor), 1).astype(int)
-            points = _spread(shortcuts, np.repeat(angles[cells], pieces, axis=0), steps)
-            shares = np.repeat(np.bincount(cell_of, weights) / pieces, pieces)
-            return Observations(points, shares, _deal(cell_of, pieces), steps)
+        repeats = _times_stored(positions[cells], totals, turn)
+        if np.isfinite(repeats):
+            divisor = max(repeats, totals.sum() / max(_MOST_COUNTED, len(rows)))
+            parts = np.maximum(np.round(totals / divisor), 1).astype(int)
+            points = _spread(shortcuts, np.repeat(angles[cells], parts, axis=0), steps)
+            shares = np.repeat(np.bincount(cell_of, weights) / parts, parts)
+            return Observations(points, shares, _deal(cell_of, parts), steps)
     points = _spread(shortcuts, angles[first], steps)
     return Observations(points, merged.weights, index, steps)
 
 
-def _copies_of_each(cells: np.ndarray, totals: np.ndarray, turn: np.ndarray) -> float:
-    """How many times an observation was stored; infinite if most repeats are copies.
+def _times_stored(cells: np.ndarray, totals: np.ndarray, turn: np.ndarray) -> float:
+    """How many times an observation was stored; infinite if most shared cells hold repeats.
 
     By chance, observations share a cell about as often as they fall in neighbouring ones. `cells`
     are positions on the grid, which wraps around after a `turn`, and `totals` their counts.
@@ -111,10 +111,10 @@ def _spread(shortcuts: Shortcuts, angles: np.ndarray, steps: np.ndarray) -> np.n
     return shortcuts.from_angles(angles + steps * offsets)
 
 
-def _deal(cell_of: np.ndarray, pieces: np.ndarray) -> np.ndarray:
-    """For each row, one of the `pieces` of its cell, which take turns."""
+def _deal(cell_of: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """For each row, one of the `parts` of its cell, which take turns."""
     turn = np.argsort(np.argsort(cell_of, kind="stable"))
-    return (np.cumsum(pieces) - pieces)[cell_of] + turn % pieces[cell_of]
+    return (np.cumsum(parts) - parts)[cell_of] + turn % parts[cell_of]
 
 
 def warn_of_lost_detail(found: Observations, rows: np.ndarray, weights: np.ndarray) -> None:
@@ -123,7 +123,7 @@ def warn_of_lost_detail(found: Observations, rows: np.ndarray, weights: np.ndarr
         warnings.warn(
             f"rows repeat so often that {len(rows):,} of them weigh as "
             f"{1 / np.sum(found.weights**2):,.0f} independent points, so the estimate may be too "
-            "smooth. If they are copies or a code for a missing value, remove them. If they were "
+            "smooth. If they are repeats or a code for a missing value, remove them. If they were "
             "rounded, add to each value a uniform error as wide as the rounding",
             stacklevel=3,
         )
@@ -137,3 +137,40 @@ def warn_of_lost_detail(found: Observations, rows: np.ndarray, weights: np.ndarr
                 "use angles with more digits",
                 stacklevel=3,
             )
+
+
+# Finding the repeats of a point on a manifold, where one point may have several coordinates.
+
+# Points that agree to this many decimals are one: above rounding, and below any measurement.
+_DECIMALS = 10
+_SAME_POINT = 10.0**-_DECIMALS
+# Distances to this many of the points tell nearly all different points apart.
+_LANDMARKS = 8
+
+
+def label_repeats(manifold: Manifold, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One row of each group of exact or near repeats, and each row's position among those."""
+    shortcuts = shortcuts_of(manifold)
+    if shortcuts is None:
+        labels = _labels_by_distance(manifold, points)
+        _, first, index = np.unique(labels, return_index=True, return_inverse=True)
+        resolution = find_resolution(points[first])
+        return first[resolution.distinct], resolution.group[index]
+    resolution = find_resolution(shortcuts.embed(points).round(_DECIMALS))
+    return resolution.distinct, resolution.group
+
+
+def _labels_by_distance(manifold: Manifold, points: np.ndarray) -> np.ndarray:
+    """A label that repeats share, even with different coordinates, such as the angles 0 and 2π.
+
+    Repeats are equally far from any landmark, so sorting by such distances puts them side by side.
+    """
+    rng = np.random.default_rng(0)
+    landmarks = points[rng.integers(len(points), size=_LANDMARKS)]
+    order = np.argsort(checked_distances(manifold, points, landmarks) @ rng.random(_LANDMARKS))
+    ordered = points[order]
+    steps = manifold.distance(ordered, np.roll(ordered, 1, axis=0))
+    rounding = np.max(manifold.distance(points, points))  # about 10⁻⁸ for an arccosine
+    labels = np.empty(len(points), dtype=int)
+    labels[order] = np.cumsum(steps > 2 * rounding + _SAME_POINT)
+    return labels

@@ -1,8 +1,18 @@
-"""Eigenvalues and eigenfunctions of a manifold's Laplacian, from points on it."""
+"""Eigenvalues and eigenfunctions of a manifold's Laplacian, Δf = λf, from points on it.
+
+There are three ways to build them, and the fit chooses by the errors that each estimates.
+
+1. A single bandwidth is the quickest, and the most exact on an even sample of a closed manifold.
+2. Local bandwidths cope with uneven density, narrow folds and boundaries.
+3. If neither resolves a manifold, the neighbour graph still gives an embedding.
+"""
 
 import math
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -14,10 +24,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from lib.geometry import InputError
 from lib.geometry.randomness import Seed, as_generator
-from lib.learning.spectral.methods import best_spectrum
+from lib.learning.spectral.diffusion_map import WalkFamily
+from lib.learning.spectral.local_bandwidths import local_spectrum
+from lib.learning.spectral.neighbour_graph import NeighbourGraph, graph_spectrum, local_dimension
 from lib.learning.spectral.samples import METRICS, Encoding, Sample
-from lib.learning.spectral.spectrum import OUTLIER, Spectrum
-from lib.learning.validation import checked_data
+from lib.learning.spectral.single_bandwidth import choose_time, single_spectrum
+from lib.learning.spectral.spectrum import COMPARED_MODES, OUTLIER, PiecesWarning, Spectrum
+from lib.learning.validation import checked_data, field_of
 
 _MOST_PIECES_LISTED = 10  # keeps the warning short
 _SMALLEST_CLASS = 8  # so many outliers together may be a rare class, and are worth a warning
@@ -143,9 +156,11 @@ class LaplacianEigenmap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
         Warns
         -----
+        PiecesWarning
+            If the graph falls into pieces, or a cluster or over a tenth of the points are left out
+            as outliers.
         UserWarning
-            If the graph falls into pieces, a cluster or over a tenth of the points are left out as
-            outliers, or a given t is too small for the landmarks to follow.
+            If a given t is too small for the landmarks to follow.
         """
         self._check_parameters()
         X = self._checked(X, ensure_min_samples=3)
@@ -180,8 +195,8 @@ class LaplacianEigenmap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self.embedding_ *= self._scales
         self._n_features_out = count
 
-        for message in self._doubts(sample, spectrum, np.bincount(point_of_row)):
-            warnings.warn(message, stacklevel=2)
+        for warning in self._doubts(sample, spectrum, np.bincount(point_of_row)):
+            warnings.warn(warning, stacklevel=2)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
@@ -219,7 +234,7 @@ class LaplacianEigenmap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         return tags
 
     def _checked(self, X: Any, **options: Any) -> Any:
-        if self.metric == "precomputed" and sparse.issparse(X):
+        if self.metric == "precomputed" and sparse.issparse(field_of(X, "values", X)):
             raise InputError("precomputed distances must be dense: a sparse matrix leaves some out")
         return checked_data(self, X, dtype=np.float64, accept_sparse="csr", **options)
 
@@ -239,7 +254,9 @@ class LaplacianEigenmap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
                 'for any other, pass the distances with metric="precomputed"'
             )
 
-    def _doubts(self, sample: Sample, spectrum: Spectrum, copies: np.ndarray) -> Iterator[str]:
+    def _doubts(
+        self, sample: Sample, spectrum: Spectrum, repeats: np.ndarray
+    ) -> Iterator[UserWarning]:
         """The warnings of a fit. They count the caller's rows, repeats included."""
         yield from spectrum.warnings
         outlier_count, *sizes = np.bincount(self.pieces_ + 1)
@@ -247,21 +264,28 @@ class LaplacianEigenmap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             listed = ", ".join(f"{size:,}" for size in sizes[:_MOST_PIECES_LISTED])
             if len(sizes) > _MOST_PIECES_LISTED:
                 listed += ", …"
-            yield (
-                f"with t = {spectrum.t:.3g} the graph falls into {len(sizes)} pieces, of {listed} "
-                f"points, and {spectrum.remedy}"
+            meaning = (
+                "the first columns of the embedding only tell them apart"
+                if spectrum.method == "single"
+                else "the embedding does not show how far apart they are"
             )
-        elif not spectrum.warnings and _lie_together(sample, spectrum.pieces == OUTLIER, copies):
-            yield (
+            yield PiecesWarning(
+                f"with t = {spectrum.t:.3g} the graph falls into {len(sizes)} pieces, of {listed} "
+                f"points, and {meaning}. Fit each piece alone (see pieces_), or join them with "
+                f"t = {spectrum.joining_time:.2g}",
+                spectrum.joining_time,
+            )
+        elif not spectrum.warnings and _lie_together(sample, spectrum.pieces == OUTLIER, repeats):
+            yield PiecesWarning(
                 f"{outlier_count:,} points are far from the rest, and were placed with their "
                 "nearest neighbours as outliers. Some lie together, and may be a separate cluster: "
                 "look at the rows where pieces_ is -1, and fit them alone"
             )
 
 
-def _lie_together(sample: Sample, is_outlier: np.ndarray, copies: np.ndarray) -> bool:
-    """Whether several outliers are copies of each other, or have only outliers near them."""
-    if np.any(copies[is_outlier] >= _SMALLEST_CLASS):
+def _lie_together(sample: Sample, is_outlier: np.ndarray, repeats: np.ndarray) -> bool:
+    """Whether several outliers are repeats of each other, or have only outliers near them."""
+    if np.any(repeats[is_outlier] >= _SMALLEST_CLASS):
         return True
     if is_outlier.sum() < _SMALLEST_CLASS:
         return False
@@ -274,3 +298,86 @@ def _normalising_scales(columns: np.ndarray) -> np.ndarray:
     signs = np.where(columns.max(axis=0) >= -columns.min(axis=0), 1, -1)
     mean_squares = np.einsum("ij,ij->j", columns, columns) / len(columns)
     return signs / np.sqrt(mean_squares)
+
+
+# Choosing among the three methods.
+
+# Bounds on the relative error of the first eigenvalues.
+_GOOD = 0.15  # no need to try another method
+_RESOLVED = 0.6  # with more, they are hardly a manifold's
+_AGREEMENT = 0.05  # a single bandwidth that is this near the local ones meets no boundary
+# A boundary's bias is real, while the other estimated errors are mostly slack. So where the two
+# methods disagree, local bandwidths win even with this many times the estimated error.
+_LOCAL_ALLOWANCE = 1.5
+# The manifold's first eigenvalue is 2 to 5 times the graph's. A kernel that finds this many times
+# has crossed a fold. Along a curve the graph is too easily slowed by one gap to tell.
+_MOST_SPEED_UP = 7.0
+
+# The most points in a neighbour graph. Any others take their values from those.
+_POINTS_TO_CHECK = 8000  # keeps the check on a single bandwidth cheaper than the fit
+_POINTS_TO_EMBED = 20_000  # a search in many columns costs the square of this
+_POINTS_IN_A_SOLID = 4000  # beyond two dimensions, so does factorising the Laplacian
+_HIGHEST_DIMENSION = 4  # so many points resolve no more
+
+
+def best_spectrum(
+    sample: Sample,
+    count: int,
+    *,
+    t: float | None,
+    alpha: float,
+    k: int | None,
+    step: float,
+    rng: np.random.Generator,
+) -> Spectrum:
+    """At least `count` modes. `t` and the number of neighbours `k` are chosen if they are None."""
+    graphs = cache(partial(NeighbourGraph, sample, k, step))
+
+    def graph_of(most_points: int) -> NeighbourGraph:
+        return graphs(min(most_points, len(sample)))
+
+    single = local = None
+    if k is None:
+        walks = WalkFamily(sample, count, alpha, rng)
+        if t is not None:
+            return single_spectrum(walks.at(t), graph_of(_POINTS_TO_CHECK), count)
+        if chosen := choose_time(walks):
+            with suppress(InputError):  # it may resolve too few modes, unlike the graph
+                single = single_spectrum(walks.at(chosen), graph_of(_POINTS_TO_CHECK), count)
+        if single and single.doubt <= _GOOD:
+            return single
+
+    reference = graph_of(_POINTS_TO_CHECK)
+    dimension = round(local_dimension(reference.squares))
+    most_rate = math.inf
+    if dimension <= _HIGHEST_DIMENSION:
+        graph = graph_of(_POINTS_TO_EMBED if dimension <= 2 else _POINTS_IN_A_SOLID)
+        if piece := graph.as_one_piece():
+            local = local_spectrum(piece, count, alpha, t=t, search=k is None)
+        if dimension > 1 and k is None and not reference.strict_pieces.any():
+            most_rate = (
+                _MOST_SPEED_UP * graph_spectrum(reference, 1, t=None, widen=False).eigenvalues[0]
+            )
+
+    def if_resolved(spectrum: Spectrum | None) -> Spectrum | None:
+        if spectrum and spectrum.doubt <= _RESOLVED and spectrum.eigenvalues[0] <= most_rate:
+            return spectrum
+        return None
+
+    single, local = if_resolved(single), if_resolved(local)
+    if single and local:
+        return _better_of(single, local, count)
+    return (
+        single or local or graph_spectrum(graph_of(_POINTS_TO_EMBED), count, t=t, widen=k is None)
+    )
+
+
+def _better_of(single: Spectrum, local: Spectrum, count: int) -> Spectrum:
+    """One of two estimates. Whatever bounds the other's error, plus their gap, bounds its own."""
+    shared = min(len(single.eigenvalues), len(local.eigenvalues))
+    gaps = abs(single.eigenvalues[:shared] - local.eigenvalues[:shared])
+    agree = np.mean((gaps / local.eigenvalues[:shared])[:COMPARED_MODES]) <= _AGREEMENT
+    local_wins = not agree and local.doubt < _LOCAL_ALLOWANCE * single.doubt
+    chosen, other = (local, single) if local_wins else (single, local)
+    errors = np.minimum(chosen.errors[:count], other.errors[:count] + gaps[:count])
+    return replace(chosen, errors=errors)

@@ -1,4 +1,12 @@
-"""Belkin and Niyogi's graph Laplacian, as a sparse matrix and as an operator at any point."""
+"""Belkin and Niyogi's graph Laplacian, as a sparse matrix and as an operator at any point.
+
+Join every two points of a sample by the weight Wᵢⱼ = exp(−‖xᵢ − xⱼ‖²/4t). Up to a constant, that is
+the heat that flows from one to the other in a short time t. Then
+
+    (Lf)ᵢ = Σⱼ Wᵢⱼ (fᵢ − fⱼ),
+
+which, rescaled, tends to the manifold's Laplacian Δf.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -6,15 +14,20 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn.utils import gen_batches
 
 from lib.geometry import InputError
 from lib.geometry.errors import checking_input
-from lib.learning.spectral.diffusion_map import heat_weights
-from lib.learning.validation import checked_array
+from lib.learning.validation import checked_array, field_of
 
 _BLOCK_ENTRIES = 2**18  # weights held at once: 2 MB, whatever the size of the sample
 _NEGLIGIBLE_WEIGHT = 1e-17  # lost in rounding beside the largest weight, which is 1
+
+
+def heat_weights(A: np.ndarray, B: np.ndarray, t: float) -> np.ndarray:
+    """exp(−‖a − b‖²/4t) for all rows a of `A` and b of `B`."""
+    return np.exp(cdist(A, B, "sqeuclidean") / (-4 * t))
 
 
 def graph_laplacian(X: ArrayLike, t: float) -> sparse.csr_array:
@@ -133,6 +146,9 @@ def point_cloud_laplacian(
         raise InputError(f"dim must be a whole number from 1 to X's {width} columns, got {dim}")
     if not 0 < volume < math.inf:
         raise InputError(f"volume must be positive and finite, got {volume}")
+    at = field_of(at, "values", at)
+    if sparse.issparse(at):
+        at = checked_array(at, "at")
     with checking_input():
         targets = points if at is None else np.asarray(at, dtype=float)
     if targets.shape[-1:] != (width,) or not np.isfinite(targets).all():

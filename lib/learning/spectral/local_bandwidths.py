@@ -19,14 +19,13 @@ import numpy as np
 from lib.learning.spectral.neighbour_graph import (
     NeighbourGraph,
     as_matrix,
-    components_of,
+    is_short_circuited,
+    label_pieces,
     local_dimension,
     local_times,
     neighbour_weights,
 )
-from lib.learning.spectral.short_circuits import is_short_circuited
-from lib.learning.spectral.sparse_modes import slowest_modes
-from lib.learning.spectral.spectrum import COMPARED_MODES, FEWEST_MODES, Spectrum
+from lib.learning.spectral.spectrum import COMPARED_MODES, FEWEST_MODES, Spectrum, slowest_modes
 
 # The volume of a point is the mean of rᵈ over this many neighbours. Fewer are noisier, and more
 # blur the density, and overrate the volume along a boundary.
@@ -104,7 +103,7 @@ def _levels(
         squares, found = graph.neighbours(max(k, _NEIGHBOURS_FOR_VOLUME))
         if is_short_circuited(graph, local_times(squares)):
             return
-        if components_of(as_matrix(np.ones((size, k)), found[:, :k])).max() == 0:
+        if label_pieces(as_matrix(np.ones((size, k)), found[:, :k])).max() == 0:
             yield _solve(squares, found, k, count, alpha, t and t * k / graph.k)
         elif not search:
             return

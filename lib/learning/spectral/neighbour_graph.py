@@ -2,9 +2,10 @@
 
 A point's *reach* is the distance to the last of them. It shrinks where points are dense, so the
 graph follows a sample as closely as the sample allows. That makes it the ground for local
-bandwidths, and a judge of wider kernels.
+bandwidths, and a check on wider kernels.
 """
 
+import math
 from collections.abc import Callable
 from copy import copy
 from functools import cached_property, partial
@@ -12,11 +13,19 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, dijkstra
 
+from lib.geometry import InputError
 from lib.learning.resolution import some_rows
+from lib.learning.spectral.diffusion_map import NEGLIGIBLE_EXPONENT
 from lib.learning.spectral.samples import Sample
-from lib.learning.spectral.spectrum import OUTLIER, largest_outlier_group
+from lib.learning.spectral.spectrum import (
+    FEWEST_MODES,
+    OUTLIER,
+    Spectrum,
+    largest_outlier_group,
+    slowest_modes,
+)
 
 # Fewer neighbours let a graph fall apart by chance, and more let it cut across folds.
 USUAL_NEIGHBOURS = 10
@@ -95,7 +104,7 @@ class NeighbourGraph:
             self.points = self._sample.subset(self.indices)
             self.k = min(self.k, len(self.points) - 1)
             self.squares, self.found = self.neighbours(self.k)
-            for cached in "components", "overlaps", "bridges":
+            for cached in "strict_pieces", "overlaps", "bridges":
                 vars(self).pop(cached, None)
 
     def neighbours(self, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -114,9 +123,9 @@ class NeighbourGraph:
         return max(usual, int(np.argmax(reaches > _STEPS_TO_REACH * step)))
 
     @cached_property
-    def components(self) -> np.ndarray:
-        """A label that the points of a connected component share."""
-        return components_of(as_matrix(np.ones(self.found.shape), self.found))
+    def strict_pieces(self) -> np.ndarray:
+        """A label that points share if edges connect them. Unlike `pieces`, any gap parts two."""
+        return label_pieces(as_matrix(np.ones(self.found.shape), self.found))
 
     @cached_property
     def overlaps(self) -> np.ndarray:
@@ -131,12 +140,12 @@ class NeighbourGraph:
     @cached_property
     def bridges(self) -> sparse.coo_array:
         """The lengths of the shortest further edges that make the graph connected (Borůvka)."""
-        labels, edges = self.components, np.empty((0, 3))
+        labels, edges = self.strict_pieces, np.empty((0, 3))
         while labels.max() > 0:
             edges = np.vstack([edges, _shortest_ways_out(self.points, labels)])
             starts, ends = labels[edges[:, :2].astype(int)].T
             links = sparse.coo_array((np.ones(len(edges)), (starts, ends)), (labels.max() + 1,) * 2)
-            labels = components_of(links)[labels]
+            labels = label_pieces(links)[labels]
         ends = edges[:, :2].astype(int).T
         return sparse.coo_array((edges[:, 2], tuple(ends)), (len(self.points),) * 2)
 
@@ -144,10 +153,10 @@ class NeighbourGraph:
         """The piece of each point of the graph, by falling size. Chance gaps part no pieces."""
         reach, (starts, ends) = np.sqrt(self.squares[:, -1]), self.bridges.coords
         short = self.bridges.data < _REAL_GAP * np.maximum(reach[starts], reach[ends])
-        links = self.components[starts[short]], self.components[ends[short]]
-        shape = (self.components.max() + 1,) * 2
-        labels = components_of(sparse.coo_array((np.ones(short.sum()), links), shape))
-        labels = labels[self.components]
+        links = self.strict_pieces[starts[short]], self.strict_pieces[ends[short]]
+        shape = (self.strict_pieces.max() + 1,) * 2
+        labels = label_pieces(sparse.coo_array((np.ones(short.sum()), links), shape))
+        labels = labels[self.strict_pieces]
         return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
 
     def on_whole_sample(self, labels: np.ndarray | int) -> np.ndarray:
@@ -194,19 +203,19 @@ def as_matrix(values: np.ndarray, found: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array((values.flatten(), found.flatten(), starts), (count, count))
 
 
-def components_of(edges: sparse.sparray) -> np.ndarray:
-    """The label of each point's connected component, whichever way the edges point."""
+def label_pieces(edges: sparse.sparray) -> np.ndarray:
+    """The label of each point's piece, whichever way the edges point."""
     return connected_components(edges, directed=False)[1]
 
 
 def _is_a_chain(found: np.ndarray) -> bool:
     """Whether these two neighbours of each point string the whole sample along one curve."""
     links = as_matrix(np.ones(found.shape), found)
-    return (links * links.T).sum() >= _CHAIN_SHARE * found.size and not components_of(links).any()
+    return (links * links.T).sum() >= _CHAIN_SHARE * found.size and not label_pieces(links).any()
 
 
 def _shortest_ways_out(points: Sample, labels: np.ndarray) -> np.ndarray:
-    """Start, end and length of the shortest edge out of each component but the largest."""
+    """Start, end and length of the shortest edge out of each piece but the largest."""
     starts = np.flatnonzero(labels != np.bincount(labels).argmax())
     edges = np.empty((len(starts), 3))
     for block, squares in points.blocks(points.rows[starts]):
@@ -224,3 +233,102 @@ def _mean_nearby(points: Sample, k: int, values: np.ndarray, queries: Any) -> np
     starts = k * np.arange(len(found) + 1)
     shape = (len(found), len(points))
     return sparse.csr_array((weights.ravel(), found.ravel(), starts), shape) @ values
+
+
+# Telling when a kernel reaches across a fold, as from one layer of a roll to the next.
+#
+# Give each point its distance along the neighbour graph from one end. Between points that are near
+# on the manifold, that position differs by no more than about their distance. Between layers it
+# differs by a whole turn.
+
+# A step's squared change of position over its squared length. In d dimensions that is about 1/d
+# without short circuits, and it runs into the tens with them.
+_MOST_DETOUR = 4.0
+# The graph itself may have a few edges across a fold. Their ends have few neighbours in common, so
+# paths pay this many times the length of an edge with under this share of the usual overlap.
+_CHANCE_EDGE_COST, _CHANCE_OVERLAP = 20.0, 0.35
+_SHATTERED_SHARE = 0.1  # if no piece is larger, paths in the graph say nothing of the manifold
+
+
+def is_short_circuited(graph: NeighbourGraph, times: np.ndarray | float) -> bool:
+    """Whether a kernel joins typical points to others that are far along the graph.
+
+    `times` is the kernel's t, for all the graph's points or for each.
+    """
+    size = len(graph.points)
+    if np.bincount(graph.strict_pieces).max() < _SHATTERED_SHARE * size:
+        return False
+    probes = some_rows(size, _PROBES)
+    squares = graph.points.squares(graph.points.rows[probes])
+    squares[np.arange(len(probes)), probes] = squares.max()  # no step to the probe itself
+    exponents = squares / (4 * np.broadcast_to(times, size)[probes, None])
+    exponents -= exponents.min(axis=1, keepdims=True)
+    weights = np.zeros_like(exponents)
+    np.exp(-exponents, where=exponents < NEGLIGIBLE_EXPONENT, out=weights)
+
+    position = _position_along(graph)
+    changes = (position[probes, None] - position) ** 2
+    detours = np.sum(weights * changes, axis=1) / np.sum(weights * squares, axis=1)
+    return bool(np.median(detours) > _MOST_DETOUR)
+
+
+def _position_along(graph: NeighbourGraph) -> np.ndarray:
+    is_chance = graph.overlaps <= _CHANCE_OVERLAP * np.median(graph.overlaps)
+    costs = np.sqrt(graph.squares) * np.where(is_chance, _CHANCE_EDGE_COST, 1)
+    edges = as_matrix(costs, graph.found) + graph.bridges
+    end = np.argmax(dijkstra(edges, directed=False, indices=0))
+    return dijkstra(edges, directed=False, indices=end)
+
+
+# An embedding for data that resolve no manifold, as most tables of measurements do not.
+#
+# Volumes mean little there: a few remote points would hold nearly all of it, and take the first
+# eigenfunctions for themselves. So every point counts the same, and distances are measured in each
+# point's own reach. An edge is then weighted by the share of neighbours that its two ends have in
+# common, which is small for the chance edges between clusters, or between the layers of a roll.
+#
+# In few dimensions one such edge can spoil a fold, so they are weakened further. In many, the
+# danger is the opposite: clusters that are barely joined shrink to spots. Faint longer edges
+# prevent that.
+
+# The weight of an edge that joins two pieces, about that of the weaker other edges. Without it,
+# the first modes would be constant on each piece, and all its points would land in one spot.
+_BRIDGE_WEIGHT = 0.1
+_FEW_DIMENSIONS = 3.5  # a noisy sheet stays below this
+# An edge loses at most this exponent for being out of reach, so a remote group stays attached.
+_MOST_OVERREACH = 2.0
+# The faint edges reach this many times the neighbours, and together have this share of the weight.
+# More of either would blur small classes into large ones.
+_FAINT_NEIGHBOURS, _FAINT_SHARE = 3, 0.1
+
+
+def graph_spectrum(graph: NeighbourGraph, count: int, *, t: float | None, widen: bool) -> Spectrum:
+    """The slowest modes of the walk on the graph, with faint longer edges only if `widen`."""
+    size = len(graph.points)
+    if count >= size:
+        raise InputError(f"n_components = {count} is too many for a graph of {size} points")
+    dimension = local_dimension(graph.squares)
+    weights = neighbour_weights(graph.squares, t) * graph.overlaps
+    if dimension <= _FEW_DIMENSIONS:
+        overreach = graph.squares / graph.squares[graph.found, -1] - 1  # as the far end sees it
+        weights *= graph.overlaps * np.exp(-np.clip(overreach, 0, _MOST_OVERREACH))
+    mean_squares = np.sum(weights * graph.squares, axis=1) / weights.sum(axis=1)
+    one_way = as_matrix(weights, graph.found) + _BRIDGE_WEIGHT * (graph.bridges > 0)
+    if dimension > _FEW_DIMENSIONS and widen:
+        squares, found = graph.neighbours(min(_FAINT_NEIGHBOURS * graph.k, size - 1))
+        faint = neighbour_weights(squares)
+        one_way += as_matrix(faint * (_FAINT_SHARE * weights.sum() / faint.sum()), found)
+
+    rates, vectors = slowest_modes(one_way + one_way.T, min(max(count, FEWEST_MODES), size - 1))
+    # In a time t, heat spreads by a mean square of 2dt. That gives the rates their units.
+    step_time = np.median(mean_squares) / (2 * dimension)
+    return Spectrum(
+        method="graph",
+        t=t or float(np.median(local_times(graph.squares))),
+        eigenvalues=rates / step_time,
+        errors=np.full(len(rates), math.inf),
+        doubt=math.inf,
+        pieces=graph.on_whole_sample(graph.pieces()),
+        eigenfunctions=graph.interpolation(vectors[:, :count]),
+        joining_time=float(graph.bridges.max() ** 2 / 4),
+    )

@@ -9,24 +9,39 @@ as t grows. So each is measured by itself:
 """
 
 import math
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
+from scipy.optimize import brentq
 
 from lib.geometry import InputError
-from lib.learning.spectral.diffusion_map import laplacian_eigenvalues
-from lib.learning.spectral.extension import extend
-from lib.learning.spectral.neighbour_graph import NeighbourGraph
-from lib.learning.spectral.pieces import connected_pieces, joining_time, modes_without_outliers
-from lib.learning.spectral.short_circuits import is_short_circuited
+from lib.learning.neighbours import nearest, squared_distances
+from lib.learning.resolution import some_rows
+from lib.learning.spectral.diffusion_map import (
+    LARGEST_EXPONENT,
+    NEGLIGIBLE_EXPONENT,
+    Modes,
+    Pieces,
+    Walk,
+    WalkFamily,
+    connected_pieces,
+    joining_time,
+    laplacian_eigenvalues,
+    modes_without_outliers,
+)
+from lib.learning.spectral.neighbour_graph import NeighbourGraph, is_short_circuited
+from lib.learning.spectral.samples import DenseSample, Sample
 from lib.learning.spectral.spectrum import (
     COMPARED_MODES,
     FEWEST_MODES,
     OUTLIER,
+    PiecesWarning,
     Spectrum,
     largest_outlier_group,
 )
-from lib.learning.spectral.walk import Modes, Walk
 
 _SMALLEST_WALK_EIGENVALUE = 1e-13  # below this, μ is the eigensolver's rounding error
 _OUTLIER_SHARE_TO_WARN = 0.1  # more than this are no longer strays, but a part of the data
@@ -46,7 +61,7 @@ _RANDOM_ROUGHNESS = 0.01
 
 
 def single_spectrum(walk: Walk, graph: NeighbourGraph, count: int) -> Spectrum:
-    """At least `count` modes of the walk, as far as it resolves them. `graph` is the judge."""
+    """At least `count` modes of the walk, as far as it resolves them. `graph` checks them."""
     pieces = connected_pieces(walk)
     if np.sum(pieces.labels != OUTLIER) <= count:
         raise InputError(f"t = {walk.t:.3g} leaves too few points joined to others: raise t")
@@ -67,22 +82,20 @@ def single_spectrum(walk: Walk, graph: NeighbourGraph, count: int) -> Spectrum:
         relative[:] = math.inf
     compared = relative[:FEWEST_MODES][zeros : zeros + COMPARED_MODES]
 
-    notes = []
+    notes: list[UserWarning] = []
     if walk.landmarks.coarse:
         notes.append(
-            f"t = {walk.t:.3g} is finer than {len(walk.landmarks.masses):,} cells can follow, "
-            "so the eigenvalues may be far off: raise t"
+            UserWarning(
+                f"t = {walk.t:.3g} is finer than {len(walk.landmarks.masses):,} cells can follow, "
+                "so the eigenvalues may be far off: raise t"
+            )
         )
     if pieces.connected and pieces.outlier_share > _OUTLIER_SHARE_TO_WARN:
         notes.append(
-            f"with t = {walk.t:.3g} the graph has one piece, and {pieces.outlier_share:.0%} of the "
-            "points are in small pieces that were left out as outliers (see pieces_): raise t"
-        )
-    remedy = ""
-    if zeros:
-        remedy = (
-            "the first columns of the embedding only tell them apart. Fit each piece alone "
-            f"(see pieces_), or join them with t = {joining_time(walk, pieces):.2g}"
+            PiecesWarning(
+                f"with t = {walk.t:.3g} the graph has one piece, and {pieces.outlier_share:.0%} of the "
+                "points are in small pieces that were left out as outliers (see pieces_): raise t"
+            )
         )
     centres = walk.landmarks.centres.subset(modes.kept)
     return Spectrum(
@@ -93,7 +106,7 @@ def single_spectrum(walk: Walk, graph: NeighbourGraph, count: int) -> Spectrum:
         doubt=float(compared.mean()) if len(compared) else math.inf,
         pieces=labels,
         eigenfunctions=partial(extend, centres, modes.factors, modes.vectors[:, :count], walk.t),
-        remedy=remedy,
+        joining_time=joining_time(walk, pieces) if zeros else 0.0,
         warnings=tuple(notes),
     )
 
@@ -116,6 +129,242 @@ def _relative_errors(walk: Walk, modes: Modes, eigenvalues: np.ndarray) -> np.nd
 
 def _loses_a_part(labels: np.ndarray, graph: NeighbourGraph) -> bool:
     """Whether the walk's outliers are in truth the sparse part of the sample."""
-    sizes = np.bincount(graph.components)
-    in_a_part = sizes[graph.components] > largest_outlier_group(sizes.sum())
+    sizes = np.bincount(graph.strict_pieces)
+    in_a_part = sizes[graph.strict_pieces] > largest_outlier_group(sizes.sum())
     return bool(np.mean(in_a_part & (labels[graph.indices] == OUTLIER)) > _MOST_LOST_SHARE)
+
+
+# Choosing t: where the slowest eigenvalues depend on it least.
+#
+# Too small a t lets gaps in the sample slow the walk down, and too large a one lets it cut corners.
+# Both make the eigenvalues rise with t, and on the plateau between them the two errors nearly
+# cancel.
+#
+# A kernel's size is counted in neighbours: the sum of a typical point's weights on the others. That
+# has no units, so one grid of candidates serves for all data. `choose_time` searches that grid.
+
+# The grid. A finer one would find the plateau more exactly, at one eigenproblem a level.
+_GRID_RATIO = 1.6  # in neighbours, from one level to the next
+_FEWEST_NEIGHBOURS = 1.5  # with fewer, a graph hardly holds together
+_STARTING_SHARE = 1 / 200  # of the sample, so that a few hundred landmarks can follow the kernel
+_MOST_NEIGHBOURS_PER_ROOT = 1.5  # times √N: the widest kernel still shrinks as the sample grows
+
+# Bounds on the sensitivity, abs(d ln λ / d ln t).
+_SETTLED = 0.015  # no need to look on
+_FLAT = 0.1  # a clear plateau
+_STEEP = 0.5  # no plateau at all
+_GAIN_TO_WIDEN = 0.85  # the lower end of a broad plateau has less bias, so widening must pay
+
+_LOCAL_EIGENVALUE = 0.75  # below this, one step of the walk crosses much of the manifold
+_SMALL_SAMPLE = 1000  # smaller samples have chance gaps, and further trials on them are cheap
+_NEIGHBOURS_TO_TRUST_A_GAP = 16  # in a smaller kernel, a gap can be an accident of the sample
+
+# Shares of the sample that a graph leaves out as outliers.
+_MANY_OUTLIERS = 0.05  # too many for the graph to describe the sample
+_MOST_FAR_POINTS = 0.1  # the most that are excused because no level reaches them
+
+# Neighbours are counted on a subsample, and t is solved for roughly: a level needs no more.
+_MOST_COUNTED_POINTS = 4096
+_MOST_PROBES = 128
+_LOG_TIME_TOLERANCE = 0.01
+# The bracket for ln(t / typical r²) is lowered in steps, down to distances near rounding error.
+_LOG_TIME_STEP = 8.0
+_LOWEST_LOG_TIME = -60
+
+
+def choose_time(walks: WalkFamily) -> float | None:
+    """The t on the plateau of the eigenvalues. Most tables of measurements have none."""
+    grid = _Grid(walks)
+    level = 0
+    while level < grid.highest and _wider_is_better(grid, level):
+        level += 1
+    if grid.point_count < _SMALL_SAMPLE and grid.trial(level).sensitivity > _FLAT:
+        level = _past_a_chance_gap(grid, level)
+    while grid.lowest < level <= 0 and _narrower_is_better(grid, level):
+        level -= 1
+    return grid.time(level) if grid.trial(level).sensitivity <= _STEEP else None
+
+
+def _wider_is_better(grid: "_Grid", level: int) -> bool:
+    here = grid.trial(level)
+    if here.sensitivity <= _SETTLED:
+        return False
+    if not here.connected and here.sensitivity > _STEEP:
+        return True
+    return grid.trial(level + 1).sensitivity < here.sensitivity * _GAIN_TO_WIDEN
+
+
+def _narrower_is_better(grid: "_Grid", level: int) -> bool:
+    here = grid.trial(level)
+    if here.sensitivity <= _SETTLED or here.coarse:
+        return False
+    return grid.trial(level - 1).sensitivity < here.sensitivity
+
+
+def _past_a_chance_gap(grid: "_Grid", level: int) -> int:
+    """A gap opens a loop into an arc, with a poor plateau of its own. Look for a flat one above."""
+    for wider in range(level + 2, grid.highest + 2):
+        if grid.trial(wider).sensitivity < _FLAT:
+            return wider
+    return level
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """What the walk at one level is like. The defaults describe a graph that has fallen apart."""
+
+    coarse: bool  # its landmarks are too few to follow the kernel
+    connected: bool = False
+    sensitivity: float = math.inf  # the mean of abs(d ln λ / d ln t)
+
+
+class _Grid:
+    """Candidates for t, numbered by level. The search starts at 0; higher levels are wider."""
+
+    def __init__(self, walks: WalkFamily) -> None:
+        self._walks = walks
+        self._counter = _NeighbourCounter(walks.sample)
+        self._times: dict[int, float] = {}
+        self._trials: dict[int, _Trial] = {}
+        self.point_count = len(walks.sample)
+
+        start = max(_FEWEST_NEIGHBOURS, _STARTING_SHARE * self.point_count)
+        self._start = min(start, self.point_count / 4)
+        most = _MOST_NEIGHBOURS_PER_ROOT * math.sqrt(self.point_count)
+        self.lowest = min(0, math.ceil(math.log(_FEWEST_NEIGHBOURS / self._start, _GRID_RATIO)))
+        self.highest = max(0, math.floor(math.log(most / self._start, _GRID_RATIO)))
+
+    def neighbours(self, level: int) -> float:
+        return self._start * _GRID_RATIO**level
+
+    def time(self, level: int) -> float:
+        if level not in self._times:
+            neighbours = min(self.neighbours(level), self.point_count / 2)
+            self._times[level] = self._counter.time_with(neighbours)
+        return self._times[level]
+
+    def trial(self, level: int) -> _Trial:
+        if level not in self._trials:
+            self._trials[level] = self._try(level)
+        return self._trials[level]
+
+    def _try(self, level: int) -> _Trial:
+        walk = self._walks.at(self.time(level))
+        pieces = connected_pieces(walk)
+        gaps_are_real = pieces.connected or self.neighbours(level) >= _NEIGHBOURS_TO_TRUST_A_GAP
+        if not gaps_are_real or self._leaves_out_many(pieces) or np.sum(pieces.labels == 0) < 2:
+            return _Trial(walk.landmarks.coarse)
+
+        modes, pieces = modes_without_outliers(walk, pieces, COMPARED_MODES, rough=True)
+        sensitivity = float(np.mean(abs(walk.slopes(modes, COMPARED_MODES))))
+        if modes.eigenvalues[0] <= _LOCAL_EIGENVALUE or math.isnan(sensitivity):
+            sensitivity = math.inf
+        return _Trial(walk.landmarks.coarse, pieces.connected, sensitivity)
+
+    def _leaves_out_many(self, pieces: Pieces) -> bool:
+        """Whether the outliers are too many, besides the points too far for any level."""
+        if pieces.outlier_share <= _MANY_OUTLIERS:  # spares the walk that `_far_share` needs
+            return False
+        return pieces.outlier_share > _MANY_OUTLIERS + self._far_share
+
+    @cached_property
+    def _far_share(self) -> float:
+        widest = self._walks.at(self.time(self.highest))
+        return min(connected_pieces(widest).outlier_share, _MOST_FAR_POINTS)
+
+
+class _NeighbourCounter:
+    """Turns a number of neighbours into a t, from the distances of a few probe points."""
+
+    def __init__(self, points: Sample) -> None:
+        sample = points.subset(some_rows(len(points), _MOST_COUNTED_POINTS))
+        probes = np.arange(0, len(sample), math.ceil(len(sample) / _MOST_PROBES))
+        is_other = probes[:, None] != np.arange(len(sample))
+        squares = sample.squares(sample.rows[probes])
+        self._squares = squares[is_other].reshape(len(probes), -1)
+        self._typical_square = np.median(self._squares)
+        self._points_per_sampled = (len(points) - 1) / (len(sample) - 1)
+
+    def time_with(self, neighbours: float) -> float:
+        """The t at which a typical point's weights on the others add up to `neighbours`."""
+
+        def excess(log_time: float) -> float:
+            return math.log(self._neighbours_at(self._time(log_time)) / neighbours)
+
+        low = -_LOG_TIME_STEP
+        while excess(low) > 0:
+            low -= _LOG_TIME_STEP
+            if low <= _LOWEST_LOG_TIME:
+                return self._time(low)
+        high = math.log(self._squares.max() / self._typical_square) + 2  # every weight is near 1
+        return self._time(brentq(excess, low, high, xtol=_LOG_TIME_TOLERANCE))
+
+    def _time(self, log_time: float) -> float:
+        return self._typical_square * math.exp(log_time)
+
+    def _neighbours_at(self, t: float) -> float:
+        weights = np.exp(np.maximum(self._squares / (-4 * t), -LARGEST_EXPONENT))
+        return self._points_per_sampled * np.median(weights.sum(axis=1))
+
+
+# Nyström's extension: one step of the walk carries an eigenvector to any point.
+#
+# An eigenvector satisfies μ f(xᵢ) = Σⱼ Pᵢⱼ f(xⱼ), and the right side makes sense at any point x. It
+# is the mean of f over the landmarks, under the weights (mⱼ / qⱼ^α) exp(−‖x − xⱼ‖²/4t).
+
+# Smaller neighbourhoods meet fewer landmarks each, but there are more of them to loop over.
+_POINTS_PER_NEIGHBOURHOOD = 128
+_BATCH = 1024  # the most rows of the kernel held at once
+
+
+def extend(
+    centres: Sample, factors: np.ndarray, values: np.ndarray, t: float, queries: Any
+) -> np.ndarray:
+    """At each query, the mean of the centres' `values` under the weights factor · exp(−r²/4t)."""
+    means = np.empty((queries.shape[0], values.shape[1]))
+    # The last column adds up the weights themselves, in the same matrix product.
+    terms = np.column_stack([values * factors[:, None], factors])
+    for rows, near, squares in _near_squares(queries, centres, t):
+        sums = _truncated_kernel(squares, t) @ terms[near]
+        means[rows] = sums[:, :-1] / sums[:, -1:]
+    return means
+
+
+def _near_squares(queries: Any, centres: Sample, t: float) -> Iterator[tuple[Any, Any, np.ndarray]]:
+    """Some queries, the centres that can weigh on them, and the squared distances between them."""
+    if isinstance(centres, DenseSample):
+        for rows, near in _batches(queries, centres.rows, t):
+            yield rows, near, squared_distances(queries[rows], centres.rows[near])
+    else:
+        for block, squares in centres.blocks(queries):
+            yield block, slice(None), squares
+
+
+def _truncated_kernel(squares: np.ndarray, t: float) -> np.ndarray:
+    """exp(−r²/4t) relative to each row's largest, lowered so that negligible weights are 0."""
+    kernel = squares  # overwritten, to save memory
+    # Measured from the nearest centre, so that a far point still has a neighbour.
+    kernel -= kernel.min(axis=1, keepdims=True)
+    kernel *= -1 / (4 * t)
+    np.maximum(kernel, -NEGLIGIBLE_EXPONENT, out=kernel)
+    np.exp(kernel, out=kernel)
+    kernel -= np.exp(-NEGLIGIBLE_EXPONENT)
+    return kernel
+
+
+def _batches(
+    points: np.ndarray, centres: np.ndarray, t: float
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Indices of points that lie together, with a mask of the centres that can weigh on them."""
+    # Some of the centres serve as pivots, and each point goes with its nearest pivot.
+    pivots = centres[:: max(1, _POINTS_PER_NEIGHBOURHOOD * len(centres) // len(points))]
+    distances, pivot_of_point = nearest(points, pivots)
+    ends = np.cumsum(np.bincount(pivot_of_point, minlength=len(pivots)))
+    neighbourhoods = np.split(np.argsort(pivot_of_point), ends[:-1])
+    for members, squares in zip(neighbourhoods, squared_distances(pivots, centres), strict=True):
+        # Every member has a centre within `radius`, so its kernel is 0 beyond `reach`.
+        radius = distances[members].max(initial=0)
+        reach = np.sqrt(radius**2 + 4 * t * NEGLIGIBLE_EXPONENT)
+        near = squares <= (radius + reach) ** 2
+        for start in range(0, len(members), _BATCH):
+            yield members[start : start + _BATCH], near

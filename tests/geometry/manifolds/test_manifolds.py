@@ -14,7 +14,7 @@ from scipy import integrate, stats
 from scipy.spatial.transform import Rotation
 
 from lib.geometry import SO3, Hyperbolic, Sphere, Torus
-from lib.geometry.manifolds.frames import tangent_frames
+from lib.geometry.manifolds.manifold import tangent_frames
 
 
 class Case(NamedTuple):

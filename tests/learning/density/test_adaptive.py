@@ -6,7 +6,8 @@ from sklearn.model_selection import cross_val_score
 
 from lib.geometry import SO3, Hyperbolic, Sphere, Torus
 from lib.learning import AdaptiveKDE, ManifoldKDE
-from lib.learning.density import local_bandwidths
+from lib.learning.density.shortcuts import shortcuts_of
+from lib.learning.density.tailed_kernel import LeaveOneOut, tailed_kernel
 
 MANIFOLDS = [Sphere(1), Sphere(2), Sphere(4), Torus(1), Torus(2), Torus(4), SO3()]
 
@@ -23,8 +24,8 @@ def clusters(manifold, count, seed, spreads=(0.15, 0.3, 0.6)):
 
 
 def leave_one_out(manifold, X, weights):
-    shortcuts = manifold.shortcuts()
-    return local_bandwidths.LeaveOneOut(shortcuts.tailed_kernel(), shortcuts.embed(X), weights)
+    kernel = tailed_kernel(shortcuts_of(manifold))
+    return LeaveOneOut(kernel, kernel.locate(X), weights)
 
 
 @pytest.mark.parametrize("h", [1e-9, 1e-3, 0.5, 50])
@@ -39,9 +40,9 @@ def test_the_kernels_mass_is_hypergeometric(h, excess):
     ]:
         power = a + excess
         expected = float(mpmath.log(manifold.volume * mpmath.hyp2f1(power, a, c, -4 / h**2)))
-        assert manifold.shortcuts().tailed_kernel().log_mass(np.array([h]), power) == pytest.approx(
-            expected, abs=1e-9
-        )
+        assert tailed_kernel(shortcuts_of(manifold)).log_mass(
+            np.array([h]), power
+        ) == pytest.approx(expected, abs=1e-9)
 
 
 def hyperbolic_cloud(dim, count, spread, seed):
@@ -55,14 +56,14 @@ def hyperbolic_cloud(dim, count, spread, seed):
 @pytest.mark.parametrize("h", [1e-6, 0.5, 50])
 @pytest.mark.parametrize("excess", [0.1, 1, 30])
 def test_the_hyperbolic_mass_has_a_closed_form_in_the_plane(h, excess):
-    log_mass = Hyperbolic(2).shortcuts().tailed_kernel().log_mass(np.array([h]), 1 + excess)
+    log_mass = tailed_kernel(shortcuts_of(Hyperbolic(2))).log_mass(np.array([h]), 1 + excess)
     assert log_mass == pytest.approx(np.log(np.pi * h**2 / excess), abs=1e-9)
 
 
 @pytest.mark.parametrize(("dim", "area"), [(1, 2), (3, 4 * np.pi), (4, 2 * np.pi**2)])
 def test_hyperbolic_kernels_have_their_mass_and_their_draws(dim, area):
     space, power = Hyperbolic(dim), dim + 0.5
-    kernel, centre = space.shortcuts().tailed_kernel(), hyperbolic_cloud(dim, 1, 1, 0)[0]
+    kernel, centre = tailed_kernel(shortcuts_of(space)), hyperbolic_cloud(dim, 1, 1, 0)[0]
 
     def shell(r):
         return area * np.sinh(r) ** (dim - 1) * (1 + (2 * np.sinh(r / 2) / 0.7) ** 2) ** -power
@@ -125,7 +126,7 @@ def test_the_tuning_loss_is_leave_one_out_by_brute_force(manifold):
         scales = np.log(np.sort(chords[rest][:, rest])[:, [1, 3, 9]]) - centre
         h = np.sqrt(power) * np.exp(coefficients[0] + scales @ coefficients[1:])
         kernels = (1 + (chords[i, rest] / h) ** 2) ** -power
-        kernels /= np.exp(manifold.shortcuts().tailed_kernel().log_mass(h, power))
+        kernels /= np.exp(tailed_kernel(shortcuts_of(manifold)).log_mass(h, power))
         density = 0.9 * np.average(kernels, weights=weights[rest]) + background / manifold.volume
         expected -= weights[i] * np.log(density)
     loss = leave_one_out(manifold, X, weights)
@@ -140,7 +141,7 @@ def test_summarising_far_points_barely_moves_the_loss(monkeypatch):
     X, weights = clusters(Sphere(2), 1000, 0), np.full(1000, 1e-3)
     parameters = np.array([0, -5, -2, 0.1, 0.1, 0.1, 0.1, 0.1])
     fast = leave_one_out(Sphere(2), X, weights)(parameters)[0]
-    monkeypatch.setattr(local_bandwidths, "_NEAR", 1000)
+    monkeypatch.setattr("lib.learning.density.tailed_kernel._NEAR", 1000)
     exact = leave_one_out(Sphere(2), X, weights)(parameters)[0]
     assert fast == pytest.approx(exact, abs=0.01)
 

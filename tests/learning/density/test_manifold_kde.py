@@ -8,7 +8,7 @@ from sklearn.model_selection import GridSearchCV
 
 from lib.geometry import SO3, Hyperbolic, Sphere, Torus
 from lib.learning import ManifoldKDE
-from lib.learning.density import cross_validation, pair_quadrature, pelletier
+from lib.learning.density import cross_validation, pelletier
 
 MANIFOLDS = [
     *(family(dim) for family in (Sphere, Torus, Hyperbolic) for dim in (1, 2, 5)),
@@ -76,7 +76,7 @@ def test_the_fast_sum_is_the_plain_sum(manifold, h):
 def test_the_quadrature_agrees_with_the_histogram(manifold, h):
     X, weights = cloud(manifold, 10, h / manifold.dim**0.5, 0), np.arange(1, 11) / 55
     kernel = pelletier.Kernel(manifold, h, 1)
-    general = np.exp(kernel.log_peak) * pair_quadrature.total_overlap(kernel, X, weights)
+    general = np.exp(kernel.log_peak) * cross_validation.quadrature_overlap(kernel, X, weights)
     assert general == pytest.approx(cross_validation.squared_norm(kernel, X, weights), rel=3e-3)
 
 

@@ -42,7 +42,7 @@ def test_whole_weights_on_a_grid_are_counts():
 
 
 @pytest.mark.parametrize("degrees", [0.01, 1])
-def test_copies_of_rounded_rows_are_not_taken_for_evidence(degrees):
+def test_repeats_of_rounded_rows_are_not_taken_for_evidence(degrees):
     angles = rounded_angles((400, 1), degrees)
     twice = AdaptiveKDE(Torus(1)).fit(np.tile(angles, (2, 1)))
     assert len(set(twice.groups_)) == pytest.approx(400, rel=0.3)
@@ -80,7 +80,7 @@ def test_a_torus_warns_of_degrees_but_not_of_a_turn_or_two():
     np.testing.assert_allclose(Torus(2).distance(angles + 2 * np.pi, angles), 0, atol=1e-12)
 
 
-def test_places_along_one_meridian_are_not_rounded_to_the_last_bit():
+def test_locations_along_one_meridian_are_not_rounded_to_the_last_bit():
     latitude, longitude = np.radians(np.linspace(40, 41, 200)), np.radians(-3)
     ring = np.cos(latitude)
     X = np.column_stack([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)])

@@ -113,8 +113,8 @@ def test_a_sphere_of_radius_two_is_the_unit_sphere_rescaled(manifold, scale):
 def test_a_torus_with_unequal_periods_has_the_direct_sum_its_mass_and_its_square(h):
     X = np.random.default_rng(0).random((30, 2)) * [1, 3]
     grid = np.mgrid[0:1:0.01, 0:3:0.01].reshape(2, -1).T
-    copies = np.vstack([X + [i, 3 * j] for i in (-1, 0, 1) for j in (-1, 0, 1)])
-    u = norm(grid[:, None] - copies)[..., 0] / h
+    images = np.vstack([X + [i, 3 * j] for i in (-1, 0, 1) for j in (-1, 0, 1)])
+    u = norm(grid[:, None] - images)[..., 0] / h
     direct = np.sum((1 - u**2).clip(0), axis=1) * 2 / (np.pi * h**2 * 30)
     for manifold, unit in (Flat((1, 3)), 1), (Stretched(2), 2 * np.pi / np.array([1, 3])):
         kde = ManifoldKDE(manifold, bandwidth=h).fit(X * unit)
@@ -132,7 +132,7 @@ def test_a_small_cloud_gets_the_same_bandwidth_on_any_flat_manifold(periods):
     assert ManifoldKDE(Flat(periods)).fit(X).bandwidth_ == pytest.approx(expected, rel=0.05)
 
 
-def test_copies_under_other_coordinates_are_merged():
+def test_repeats_under_other_coordinates_are_merged():
     X = np.random.default_rng(0).normal(0, 0.1, (40, 2))
     once, twice = (ManifoldKDE(Flat((1, 3))).fit(rows) for rows in (X, np.vstack([X, X + [1, -3]])))
     assert twice.bandwidth_ == pytest.approx(once.bandwidth_, rel=0.02)

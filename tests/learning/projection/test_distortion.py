@@ -7,8 +7,27 @@ from scipy import sparse
 from scipy.spatial.distance import pdist
 
 from lib.geometry import InputError
-from lib.learning import distortion
-from lib.learning.projection.distortion import plain_distortion
+from lib.learning import Distortion, distortion
+
+
+def plain_distortion(X, Y):
+    """The distortion of the map that takes each row of `X` to the same row of `Y`."""
+    before, after = pdist(X), pdist(Y)
+    distinct = before > 0
+    ratios = after[distinct] / before[distinct]
+    errors = abs(ratios - 1)
+
+    pairs = np.column_stack(np.triu_indices(len(X), 1))  # in the order of `pdist`
+    i, j = pairs[distinct][errors.argmax()]
+    return Distortion(
+        worst=float(errors.max()),
+        rms=float(np.sqrt(np.mean(errors**2))),
+        pair=(int(i), int(j)),
+        min_ratio=float(ratios.min()),
+        max_ratio=float(ratios.max()),
+        n_pairs=len(ratios),
+        n_repeated=len(before) - len(ratios),
+    )
 
 
 def clouds():

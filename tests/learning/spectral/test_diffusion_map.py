@@ -1,9 +1,25 @@
 import numpy as np
 import pytest
+from scipy import linalg
+from scipy.spatial.distance import cdist
 
 from lib.geometry import Sphere
 from lib.learning import LaplacianEigenmap, graph_laplacian
-from lib.learning.spectral.diffusion_map import dense_laplacian, diffusion_map
+
+
+def dense_laplacian(X, t):
+    weights = np.exp(cdist(X, X, "sqeuclidean") / (-4 * t))
+    return np.diag(weights.sum(axis=1)) - weights
+
+
+def diffusion_map(X, count, t, alpha):
+    """Coifman and Lafon's definition: the solutions of Wf = μDf, and λ = −ln(μ)/t."""
+    weights = np.exp(cdist(X, X, "sqeuclidean") / (-4 * t))
+    density = weights.sum(axis=1)
+    weights /= np.outer(density, density) ** alpha
+    values, vectors = linalg.eigh(weights, np.diag(weights.sum(axis=1)))
+    after_the_constant = slice(-2, -2 - count, -1)
+    return -np.log(values[after_the_constant]) / t, vectors[:, after_the_constant]
 
 
 def test_an_unevenly_sampled_circle_has_its_spectrum_only_with_alpha_one():

@@ -1,4 +1,3 @@
-import re
 import tracemalloc
 import warnings
 
@@ -162,9 +161,7 @@ def test_pieces_are_reported_and_the_remedy_works(count, shift):
     with pytest.warns(match=f"2 pieces, of {2 * count // 3:,}, {count // 3:,} points") as caught:
         model = fit(X, 2)
     np.testing.assert_array_equal(model.pieces_, np.arange(count) < count // 3)
-    assert (
-        fit(X, 1, t=float(re.search(r"t = (\S+)$", str(caught[0].message))[1])).pieces_.max() == 0
-    )
+    assert fit(X, 1, t=caught[0].message.joining_time).pieces_.max() == 0
 
 
 def test_pieces_joined_by_a_thread_are_reported():

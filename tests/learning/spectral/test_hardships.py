@@ -112,7 +112,7 @@ def test_small_pieces_do_not_crush_the_large_one_to_a_spot():
     assert accuracy(model.embedding_[:400].round(2), np.arange(400) < 200) > 0.95
 
 
-def test_a_remote_heap_of_repeats_is_named():
+def test_a_remote_repeated_row_is_named():
     X = np.vstack([Sphere(2).sample(500, 0), np.full((12, 3), -999)])
     with pytest.warns(match="12 points are far from the rest"):
         assert np.all(fit(X).pieces_[500:] == -1)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from lib.learning.projection.dense_maps import gram_schmidt, gram_schmidt_by_cholesky
+from lib.learning.projection.maps import gram_schmidt, gram_schmidt_by_cholesky
 
 
 @pytest.mark.parametrize("shape", [(1, 18), (5, 26), (60, 136), (20, 900)])

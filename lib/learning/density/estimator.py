@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from lib.geometry import InputError, Manifold
 from lib.geometry.errors import checking_input
 from lib.geometry.randomness import Seed, as_generator
+from lib.learning.validation import checked_data, field_of
 
 # A RandomState gives a seed below this, the bound that its `randint` takes on every platform.
 _SEED_BOUND = 2**31 - 1
@@ -31,9 +32,9 @@ def check_training(
     estimator: Any, X: ArrayLike, sample_weight: ArrayLike | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The points, weights that sum to 1, and how many equal rows each may stand for."""
-    with checking_input():
-        X = validate_data(estimator, X, dtype=float, copy=True)
-    points = estimator.manifold.check_points(X)
+    if sample_weight is None:
+        sample_weight = field_of(X, "weights")
+    points = estimator.manifold.check_points(checked_data(estimator, X, dtype=float, copy=True))
     weights = check_weights(sample_weight, len(points))
     counts = np.ones(len(points)) if sample_weight is None else _as_counts(sample_weight)
     return points, weights, counts
@@ -53,9 +54,7 @@ def _as_counts(sample_weight: ArrayLike) -> np.ndarray:
 
 def check_queries(estimator: Any, X: ArrayLike) -> np.ndarray:
     check_is_fitted(estimator)
-    with checking_input():
-        X = validate_data(estimator, X, dtype=float, reset=False)
-    return estimator.manifold.check_points(X)
+    return estimator.manifold.check_points(checked_data(estimator, X, dtype=float, reset=False))
 
 
 def check_weights(sample_weight: ArrayLike | None, count: int) -> np.ndarray:
@@ -78,16 +77,3 @@ def check_sampling(estimator: Any, n_samples: int, random_state: Seed) -> np.ran
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(_SEED_BOUND)
     return as_generator(random_state)
-
-
-def distances(manifold: Manifold, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """The matrix of distances, checked: a NaN would silently count as out of a kernel's reach."""
-    r = manifold.distance(a[:, None], b)
-    if np.shape(r) != (len(a), len(b)):
-        raise InputError(
-            f"distance of {manifold} must broadcast over leading axes: "
-            f"expected shape {(len(a), len(b))}, got {np.shape(r)}"
-        )
-    if np.isnan(r).any():
-        raise InputError(f"distance of {manifold} gave NaN: does a cosine need clipping to ±1?")
-    return r
