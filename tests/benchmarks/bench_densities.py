@@ -61,7 +61,7 @@ def bench_density_wide():
 
 def bench_density_cross_validation():
     """Choose a bandwidth for von Mises–Fisher points of concentration 5. The peer scores 20
-    bandwidths from 0.03 to 0.6 on five folds; both choices are judged on 5,000 fresh points."""
+    bandwidths from 0.03 to 0.6 on five folds; both choices are scored on 5,000 fresh points."""
     import warnings
 
     from scipy.stats import vonmises_fisher

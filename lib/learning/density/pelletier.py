@@ -23,6 +23,12 @@ from lib.learning.neighbours import near_blocks, row_blocks, search_table
 POWERS = {"tophat": 0, "epanechnikov": 1, "biweight": 2, "triweight": 3}
 
 
+def log_flat_peak(dim: int, power: int) -> float:
+    """log K(0), where K has the integral 1 in `dim` dimensions."""
+    half = dim / 2
+    return math.lgamma(power + 1 + half) - math.lgamma(power + 1) - half * math.log(math.pi)
+
+
 @dataclass(frozen=True)
 class Kernel:
     """K(r/h) / (hᵈ θ(r)), as its peak times a shape that is 1 at r = 0."""
@@ -34,9 +40,8 @@ class Kernel:
     @property
     def log_peak(self) -> float:
         """log(K(0) / hᵈ)."""
-        half = self.manifold.dim / 2
-        flat_peak = math.lgamma(self.power + 1 + half) - math.lgamma(self.power + 1)
-        return flat_peak - half * math.log(math.pi * self.bandwidth**2)
+        dim = self.manifold.dim
+        return log_flat_peak(dim, self.power) - dim * math.log(self.bandwidth)
 
     def log_shape(self, r: np.ndarray) -> np.ndarray:
         inside = r < self.bandwidth

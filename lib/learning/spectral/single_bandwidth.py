@@ -93,8 +93,9 @@ def single_spectrum(walk: Walk, graph: NeighbourGraph, count: int) -> Spectrum:
     if pieces.connected and pieces.outlier_share > _OUTLIER_SHARE_TO_WARN:
         notes.append(
             PiecesWarning(
-                f"with t = {walk.t:.3g} the graph has one piece, and {pieces.outlier_share:.0%} of the "
-                "points are in small pieces that were left out as outliers (see pieces_): raise t"
+                f"with t = {walk.t:.3g} the graph has one piece, and {pieces.outlier_share:.0%} "
+                "of the points are in small pieces that were left out as outliers (see pieces_): "
+                "raise t"
             )
         )
     centres = walk.landmarks.centres.subset(modes.kept)
