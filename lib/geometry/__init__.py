@@ -7,17 +7,15 @@ Read it in this order:
 - `curves` and `volumes`: what a metric measures.
 - `geodesics`: shortest curves, and the operations built on them.
 
-The rest serves those: `quadrature` and `differences` integrate and differentiate, and `chords`
-measures through a map that has no derivative. `arrays`, `metric_checks`, `randomness` and `errors`
-check what the caller gives.
+The rest serves those: `differences` differentiates, and `chords` measures through a map that has no
+derivative. `arrays`, `randomness` and `errors` check what the caller gives.
 """
 
 from lib.geometry.curves import Curve, energy, integrate_along, length, line, spline
 from lib.geometry.errors import InputError
 from lib.geometry.geodesics.all_pairs import DistanceMatrix, distance_matrix
-from lib.geometry.geodesics.exponential import exp_map
+from lib.geometry.geodesics.exponential import exp_map, log_map
 from lib.geometry.geodesics.geodesic import Geodesic, geodesic
-from lib.geometry.geodesics.logarithm import log_map
 from lib.geometry.geodesics.means import FrechetMean, frechet_mean
 from lib.geometry.manifolds.hyperbolic import Hyperbolic
 from lib.geometry.manifolds.manifold import Manifold

@@ -1,11 +1,14 @@
 """Turning arguments into arrays, or into errors that name them."""
 
+from collections.abc import Callable
 from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lib.geometry.errors import InputError
+from lib.geometry.errors import InputError, InvalidMetric
+
+Field = Callable[[np.ndarray], np.ndarray]  # a function of many points at once, one a row
 
 TINY = 1e-300  # added to a size that may be zero, to divide by it; too small to change any other
 
@@ -72,3 +75,25 @@ def spread_out(points: np.ndarray, count: int) -> np.ndarray:
         chosen.append(int(gaps.argmax()))
         gaps = np.minimum(gaps, np.sum((points - points[chosen[-1]]) ** 2, axis=1))
     return np.array(chosen, dtype=int)
+
+
+def evaluate(
+    function: Field, z: np.ndarray, name: str, shape: tuple[int | None, ...]
+) -> np.ndarray:
+    """`function(z)` as floats, which must have `shape` for each point; None allows any size."""
+    with np.errstate(all="ignore"):  # what is not finite gets an error of its own
+        values = np.asarray(function(z), dtype=float)
+    wanted = (len(z), *shape)
+    sizes_fit = all(size in (None, got) for size, got in zip(wanted, values.shape, strict=False))
+    if values.ndim != len(wanted) or not sizes_fit:
+        raise InputError(
+            f"{name} must map points of shape {z.shape} to shape "
+            f"{str(wanted).replace('None', 'D')}, got shape {values.shape}"
+        )
+    return values
+
+
+def require_finite(values: np.ndarray, z: np.ndarray, name: str) -> None:
+    if not np.isfinite(values).all():
+        point = z[np.argwhere(~np.isfinite(values))[0, 0]]
+        raise InvalidMetric(f"{name} is not finite at the point {point.tolist()}")

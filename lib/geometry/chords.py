@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lib.geometry.differences import Field, is_single
-from lib.geometry.metric_checks import evaluate, require_finite
+from lib.geometry.arrays import Field, evaluate, require_finite
+from lib.geometry.differences import is_single
 
 # Looking for roughness: fourth differences along short straight stretches, and then zooms.
 _STRETCHES, _SAMPLES = 32, 16  # each overlaps the next by half, or a kink could hide at their joint

@@ -5,12 +5,11 @@ its change to stand clear of rounding. We start from a step that suits units nea
 where the change is faint, and shorten it where the five values do not lie on a gentle curve.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-Field = Callable[[np.ndarray], np.ndarray]
+from lib.geometry.arrays import Field
 
 _OFFSETS = np.array([1.0, -1.0, 2.0, -2.0, 0.0])
 _STEP_FACTOR = 16

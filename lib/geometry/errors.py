@@ -28,3 +28,7 @@ def checking_input() -> Iterator[None]:
         yield
     except ValueError as error:
         raise InputError(str(error)) from None
+
+
+class InvalidMetric(InputError):
+    """At some point a metric is not finite, not symmetric, or has a negative direction."""

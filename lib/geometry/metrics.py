@@ -1,14 +1,17 @@
-"""Riemannian metrics in coordinates."""
+"""Riemannian metrics in coordinates: a matrix M(z) at each point, and the speed √(vᵀM(z)v).
+
+Every matrix is checked to be finite, symmetric and positive semi-definite, and an error names the
+point at fault.
+"""
 
 from contextlib import suppress
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lib.geometry.arrays import as_rows, as_table
-from lib.geometry.differences import Field, derivative, is_single, partial_derivatives
-from lib.geometry.errors import InputError
-from lib.geometry.metric_checks import InvalidMetric, check_matrices, evaluate, is_valid
+from lib.geometry.arrays import TINY, Field, as_rows, as_table, evaluate, require_finite
+from lib.geometry.differences import derivative, is_single, partial_derivatives
+from lib.geometry.errors import InputError, InvalidMetric
 
 
 class Metric:
@@ -191,3 +194,39 @@ def squared_speed(matrices: np.ndarray, v: np.ndarray) -> np.ndarray:
 
 def speed(matrices: np.ndarray, v: np.ndarray) -> np.ndarray:
     return np.sqrt(squared_speed(matrices, v))
+
+
+# Room for rounding in a singular matrix, as shares of a trace.
+_OWN_ROUNDING = 1e-6  # of its own, which may have been computed in single precision
+_SHARED_ROUNDING = 1e-14  # of the largest, for a matrix whose terms cancel to nearly zero
+
+
+def check_matrices(matrices: np.ndarray, z: np.ndarray) -> None:
+    """Raise `InvalidMetric` unless each matrix is finite, symmetric and positive semi-definite."""
+    require_finite(matrices, z, "the metric")
+    slack = _slack(matrices)
+    asymmetric = abs(matrices - matrices.mT) > slack
+    if asymmetric.any():
+        point = z[np.argwhere(asymmetric)[0, 0]]
+        raise InvalidMetric(f"the metric is not symmetric at the point {point.tolist()}")
+    shifted = matrices + slack * np.eye(z.shape[1])
+    try:
+        np.linalg.cholesky(shifted)
+    except np.linalg.LinAlgError:
+        worst = np.linalg.eigvalsh(shifted)[:, 0].argmin()
+        raise InvalidMetric(
+            f"the metric has a negative direction at the point {z[worst].tolist()}: "
+            f"its least eigenvalue is {np.linalg.eigvalsh(matrices[worst])[0]:.3g}"
+        ) from None
+
+
+def is_valid(matrices: np.ndarray) -> np.ndarray:
+    """For each matrix, whether it is finite and has no negative direction."""
+    finite = np.isfinite(matrices).all(axis=(1, 2))
+    matrices = np.where(finite[:, None, None], matrices, 0)
+    return finite & (np.linalg.eigvalsh(matrices)[:, 0] >= -_slack(matrices)[:, 0, 0])
+
+
+def _slack(matrices: np.ndarray) -> np.ndarray:
+    size = abs(np.einsum("nii->ni", matrices)).sum(axis=1)[:, None, None]
+    return _OWN_ROUNDING * size + _SHARED_ROUNDING * size.max() + TINY

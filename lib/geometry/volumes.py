@@ -8,16 +8,16 @@ from numpy.typing import ArrayLike
 from scipy.integrate import cubature
 from scipy.stats import qmc
 
-from lib.geometry.arrays import TINY, as_pair
+from lib.geometry.arrays import TINY, Field, as_pair
 from lib.geometry.errors import InputError
-from lib.geometry.metrics import Field, Metric, as_metric
+from lib.geometry.metrics import Metric, as_metric
 
 # What each rule can reach within the budget of points.
 _CUBATURE_RTOL = 1e-8
 _SOBOL_RTOL = 1e-3
 _MOST_POINTS = 2**21
 
-_PILOT_POINTS = 1024  # for the integrand's rough size, against which errors are judged
+_PILOT_POINTS = 1024  # for the integrand's rough size, against which errors are measured
 _POINTS_PER_AXIS = 30  # a subdivision puts the 15-point rule on both halves of each axis
 _MOST_SUBDIVISIONS = 1000  # each has an overhead, however few its points
 

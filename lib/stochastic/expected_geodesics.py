@@ -5,11 +5,10 @@ from functools import partial
 from numpy.typing import ArrayLike
 
 from lib.geometry import Geodesic
-from lib.geometry.geodesics.geodesic import report, solve
-from lib.geometry.geodesics.problem import Problem
-from lib.stochastic.blocks import in_blocks
+from lib.geometry.geodesics.geodesic import Problem, report, solve
 from lib.stochastic.expected_speed import expected_speed_lagrangian
 from lib.stochastic.gp_metric import GPMetric, posterior_of
+from lib.stochastic.posterior import in_blocks
 
 
 def expected_geodesic(

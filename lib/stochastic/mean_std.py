@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lib.geometry import InputError, Metric, PullbackMetric
-from lib.geometry.metrics import Field
+from lib.geometry.arrays import Field
 
 
 class MeanStdMetric(Metric):
@@ -73,19 +73,19 @@ class MeanStdMetric(Metric):
 
     def matrix_and_gradient(self, z: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """M(z), of shape (N, d, d), and the gradient in z of vᵀM(z)v, of shape (N, d)."""
-        copies = self._copies(z)
+        repeats = self._repeats(z)
         mean_matrices, mean_gradients = self._mean_part.matrix_and_gradient(z, v)
         std_matrices, std_gradients = self._std_part.matrix_and_gradient(z, v)
-        return mean_matrices + copies * std_matrices, mean_gradients + copies * std_gradients
+        return mean_matrices + repeats * std_matrices, mean_gradients + repeats * std_gradients
 
     def _matrices(self, z: np.ndarray) -> np.ndarray:
-        copies = self._copies(z)
-        return self._mean_part(z) + copies * self._std_part(z)
+        repeats = self._repeats(z)
+        return self._mean_part(z) + repeats * self._std_part(z)
 
     def _mean_and_std(self, z: np.ndarray) -> np.ndarray:
-        return np.hstack([self._mean(z), self._copies(z) ** 0.5 * self._std_columns(z)])
+        return np.hstack([self._mean(z), self._repeats(z) ** 0.5 * self._std_columns(z)])
 
-    def _copies(self, z: np.ndarray) -> int:
+    def _repeats(self, z: np.ndarray) -> int:
         """How many outputs each column of `std` stands for."""
         with np.errstate(all="ignore"):
             mean, std = np.shape(self._mean(z[:1])), self._std_columns(z[:1]).shape

@@ -1,8 +1,14 @@
 """The expected norm of a Gaussian vector, without overflow or cancellation.
 
-These are fast forms of the integral in `norm_integral`. A vector's coordinates come in groups that
-share a variance. With n coordinates, variance σ² and squared mean norm m², a group's factor in
-Λ(s) = E exp(−s‖X‖²) is
+A square root is a mixture of exponentials: for q ≥ 0,
+
+    √q = ∫ (1 − exp(−sq)) s^(−3/2) ds / (2√π),  over s > 0.
+
+Put q = ‖X‖² and take expectations. E‖X‖ is then one integral of the Laplace transform
+Λ(s) = E exp(−s‖X‖²), which for independent Gaussian coordinates is a product of known factors.
+
+The coordinates come in groups that share a variance. With n coordinates, variance σ² and squared
+mean norm m², a group's factor is
 
     (1 + u)^(−n/2) exp(−w),  where  u = 2sσ²  and  w = s m² / (1 + u).
 """

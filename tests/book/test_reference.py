@@ -61,6 +61,7 @@ def test_a_name_links_to_the_notebooks_that_use_it():
     assert {name for name in EXPORTED if not users(name)} <= {
         "rotations",
         "ClaimsFailed",
+        "restore_gplvm",
         "unit_vectors",
         "read_locations",
     }

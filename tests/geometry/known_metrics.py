@@ -26,10 +26,10 @@ def circle(angles):
     return np.stack([np.cos(angles), np.sin(angles)], axis=-1)
 
 
-def moat(toll, **options):
-    """Costs 1 on the unit circle, and `toll` away from it."""
+def moat(cost, **options):
+    """Costs 1 on the unit circle, and `cost` away from it."""
     return conformal(
-        lambda z: toll - (toll - 1) * np.exp(-((np.sum(z**2, axis=1) - 1) ** 2) / 0.1), **options
+        lambda z: cost - (cost - 1) * np.exp(-((np.sum(z**2, axis=1) - 1) ** 2) / 0.1), **options
     )
 
 

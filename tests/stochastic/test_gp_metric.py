@@ -7,9 +7,9 @@ from GPy import kern, models
 
 from lib.geometry import InputError, length, line
 from lib.stochastic import GPMetric
-from lib.stochastic.expected_metric import expected_metric
 from lib.stochastic.gp_metric import posterior_of
 from lib.study import mean_of
+from tests.stochastic.plain_formulas import expected_metric
 
 rng = np.random.default_rng(0)
 X = rng.uniform(-2, 2, (25, 3))
@@ -210,3 +210,16 @@ def test_bad_options_are_named(options):
 def test_bad_points_are_named(z):
     with pytest.raises(ValueError, match="^z"):
         GPMetric(regression()).decode(z)
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e-4, 1e-2, 1, 1e6])
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_an_arc_has_its_length_in_any_units(unit, is_sparse):
+    z = np.linspace(0, 3, 30)[:, None]
+    arc, kernel = unit * np.hstack([np.cos(z), np.sin(z)]), kern.RBF(1, variance=unit**2)
+    if is_sparse:
+        model = models.SparseGPRegression(z, arc, kernel, Z=np.linspace([-0.3], [3.3], 9))
+    else:
+        model = models.GPRegression(z, arc, kernel)
+    model.likelihood.variance = 1e-4 * unit**2
+    assert length(GPMetric(model), line([0], [3])) / unit == pytest.approx(3, rel=0.003)

@@ -4,8 +4,8 @@ import pytest
 from scipy.integrate import dblquad
 
 from lib.stochastic import expected_norm, norm_gap
-from lib.stochastic.norm_integral import norm_integral
 from lib.stochastic.norms import grouped_gap, squared_norm_derivatives
+from tests.stochastic.plain_formulas import norm_integral
 
 
 def exact(n, ratio):

@@ -1,10 +1,17 @@
-"""The exponential map: follow the geodesic that starts with a given velocity.
+"""The exponential map and the logarithm: from a first velocity to a geodesic's end, and back.
 
 With the momentum p = M(z)v, a geodesic obeys Hamilton's equations,
 
     dz/dt = v,    dp/dt = ½ ∂(vᵀM(z)v)/∂z,
 
 which ask for no Christoffel symbols, only for the gradient that the geodesic solver uses too.
+
+A spline is least accurate at its ends, so the logarithm does not read the velocity off it. By those
+equations, the first momentum is also an average along the whole curve,
+
+    p(0) = ∫ (Mv − ½ (1 − t) ∂(vᵀMv)/∂z) dt,
+
+in which the spline's errors nearly cancel.
 """
 
 import warnings
@@ -13,14 +20,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.integrate import solve_ivp
 
-from lib.geometry.arrays import as_matching_rows
+from lib.geometry.arrays import TINY, Field, as_matching_rows
 from lib.geometry.chords import RoughMap, rough_along
-from lib.geometry.curves import line
+from lib.geometry.curves import line, lobatto_rule
 from lib.geometry.errors import InputError
+from lib.geometry.geodesics.first_guesses import axis_widths
+from lib.geometry.geodesics.geodesic import POLISHED_RTOL, Problem, solve, warn_unless_converged
+from lib.geometry.geodesics.solution import Solution
 from lib.geometry.geodesics.through_map import secant_jacobians
-from lib.geometry.geodesics.units import axis_widths
 from lib.geometry.manifolds.manifold import Manifold
-from lib.geometry.metrics import Field, Metric, as_metric, speed
+from lib.geometry.metrics import Metric, as_metric, speed
 
 _RTOL = 1e-10
 _MOST_EVALUATIONS = 100_000  # a curve that needs more is running into a singularity
@@ -76,6 +85,14 @@ def exp_map(metric: Manifold | Metric | Field, start: ArrayLike, velocity: Array
     return ends
 
 
+def hamiltons_equations(
+    metric: Metric, z: np.ndarray, momentum: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """dz/dt and dp/dt."""
+    v = velocity_of(metric(z), momentum, z)
+    return v, metric.matrix_and_gradient(z[None], v[None])[1][0] / 2
+
+
 def velocity_of(matrix: np.ndarray, momentum: np.ndarray, z: np.ndarray) -> np.ndarray:
     """M⁻¹p at the point z, or an error that names it."""
     roots = np.sqrt(abs(matrix.diagonal()))
@@ -109,8 +126,7 @@ def _follow(metric: Metric, start: np.ndarray, velocity: np.ndarray) -> np.ndarr
         z = start + offset
         if evaluations > _MOST_EVALUATIONS:
             raise InputError(f"the geodesic cannot be followed past the point {z.tolist()}")
-        v = velocity_of(metric(z), momentum, z)
-        return np.concatenate([v, metric.matrix_and_gradient(z[None], v[None])[1][0] / 2])
+        return np.concatenate(hamiltons_equations(metric, z, momentum))
 
     first = np.concatenate([np.zeros(len(start)), matrix @ velocity])
     velocity_of(matrix, matrix @ velocity, start)
@@ -138,3 +154,90 @@ def _follow_polygon(
         chord = reached - value
         z, value, side = corner, reached, chord * np.linalg.norm(side) / np.linalg.norm(chord)
     return z
+
+
+def log_map(metric: Manifold | Metric | Field, start: ArrayLike, end: ArrayLike) -> np.ndarray:
+    r"""The first velocity of the shortest geodesic from `start` to `end`.
+
+    .. math:: \exp_z(\log_z z') = z'
+
+    Its norm in the metric is the distance. Logarithms at one point form a flat chart around it,
+    in which ordinary statistics can be done.
+
+    Parameters
+    ----------
+    metric : Metric, Manifold or callable
+        It must be positive definite at `start`.
+    start, end : array_like of shape (..., d)
+        They broadcast against each other.
+
+    Returns
+    -------
+    ndarray of shape (..., d)
+        Good to about seven digits, or three through a map in float32. Through one with kinks, the
+        norm is still right, but the direction is rough.
+
+    Raises
+    ------
+    InputError
+        If an argument is malformed, or the metric is singular at `start` or not valid on the way.
+
+    Warns
+    -----
+    RuntimeWarning
+        If a geodesic does not converge.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from lib.geometry import Metric, log_map
+    >>> half_plane = Metric(lambda z: np.eye(2) / z[:, 1, None, None] ** 2)
+    >>> log_map(half_plane, [-1, 1], [1, 1]).round(5)
+    array([1.24645, 1.24645])
+    """
+    if isinstance(metric, Manifold):
+        return metric.log(start, end)
+    problem = Problem(as_metric(metric), POLISHED_RTOL)
+    starts, ends = as_matching_rows(start, end, ("start", "end"))
+    velocities = np.empty(starts.shape)
+    for row in np.ndindex(starts.shape[:-1]):
+        solution = solve(problem, problem.checked_ends(starts[row], ends[row]))
+        warn_unless_converged(solution)
+        velocities[row] = first_velocity(problem.metric, solution)
+    return velocities
+
+
+def first_velocity(metric: Metric, solution: Solution) -> np.ndarray:
+    """The velocity at the start, when the solution is run at constant speed."""
+    start, end = solution.ends
+    if solution.length == 0:
+        return np.zeros(len(start))
+    if len(start) == 1:
+        matrix = metric(start)
+        momentum = end - start
+    elif solution.chords and metric.isometric_map:
+        matrix, momentum = _first_side(metric, RoughMap(metric.isometric_map), solution)
+    else:
+        matrix, momentum = metric(start), _average_momentum(metric, solution)
+    direction = velocity_of(matrix, momentum, start)
+    return direction * solution.length / speed(metric(start), direction)
+
+
+def _average_momentum(metric: Metric, solution: Solution) -> np.ndarray:
+    """The formula above, at unit speed. Any parameter from 0 to 1 may stand for its t."""
+    knots = np.unique(solution.offset.t)
+    u, weights = (part.ravel() for part in lobatto_rule(knots[:-1], np.diff(knots)))
+    z, v = solution.ends[0] + solution.offset(u), solution.offset(u, 1)
+    matrices, gradients = metric.matrix_and_gradient(z, v)
+    momenta = np.einsum("nij,nj->ni", matrices, v) - (1 - u[:, None]) * gradients / 2
+    return weights / (speed(matrices, v) + TINY) @ momenta
+
+
+def _first_side(
+    metric: Metric, image: RoughMap, solution: Solution
+) -> tuple[np.ndarray, np.ndarray]:
+    """M and the momentum at a polygon's first corner, as `exponential` takes them."""
+    corners = solution.ends[0] + solution.offset.c
+    sides = axis_widths(metric, solution.ends) / len(corners)
+    slopes = secant_jacobians(image, corners[:1], sides)[0]
+    return slopes @ slopes.T, slopes @ (image(corners[1]) - image(corners[0]))

@@ -3,6 +3,9 @@
 In a plane the graph is a lattice, so the search is global, down to the size of its cells. If the
 data lie in a valley that is narrower than that, a roadmap through them is searched too. In more
 dimensions a lattice is too large, and there is only the roadmap through and around the data.
+
+No search should depend on the units of the axes. So each axis is measured by its width: how far one
+can go along it for the length of the straight line between the two ends.
 """
 
 import weakref
@@ -10,12 +13,8 @@ import weakref
 import numpy as np
 
 from lib.geometry.curves import line
-from lib.geometry.geodesics.graph import Graph
-from lib.geometry.geodesics.lattice import Fineness, Lattice
-from lib.geometry.geodesics.roadmap import Roadmap
-from lib.geometry.geodesics.routes import Route, route_along
-from lib.geometry.geodesics.units import axis_widths
-from lib.geometry.metrics import Metric, speed
+from lib.geometry.geodesics.graphs import Fineness, Graph, Lattice, Roadmap, Route, route_along
+from lib.geometry.metrics import Metric, speed, where_valid
 
 _TIMES = np.linspace(0, 1, 25)  # where the line is first measured; more are added as needed
 _NEARLY_AS_SHORT = 1.15  # rough lengths within this ratio may change places once shortened
@@ -24,7 +23,7 @@ _NEARLY_AS_SHORT = 1.15  # rough lengths within this ratio may change places onc
 _ON_DATA = Fineness(core=72, margin=8, reach=3)
 _AROUND_ENDS = Fineness(core=24, margin=6, reach=2)
 _DATA_PADDING, _ENDS_PADDING = 1.15, 1.5  # a lattice's box, over that of what it must cover
-_SCOUTS = 200  # roadmap vertices away from the data, where there is no lattice to go there
+_EXTRA_VERTICES = 200  # roadmap vertices away from the data, where there is no lattice to go there
 
 # By the metric's id, since a subclass need not be hashable. An entry goes when its metric does.
 _BUILT: dict[int, tuple[np.ndarray, list[Graph]]] = {}
@@ -34,10 +33,9 @@ def first_guesses(
     metric: Metric, graphs: list[Graph], ends: np.ndarray, widths: np.ndarray
 ) -> list[Route]:
     """The routes between `ends`, (2, d), that are worth shortening, shortest first."""
-    chord, velocity = line(*ends), ends[1] - ends[0]
-    straight = route_along(chord, lambda t: speed(metric(chord(t)), velocity), _TIMES)
+    straight = straight_route(metric, ends)
     is_covered = any(isinstance(graph, Lattice) and graph.covers(ends) for graph in graphs)
-    if len(velocity) == 2 and not is_covered:
+    if ends.shape[1] == 2 and not is_covered:
         graphs = [*graphs, Lattice(metric, ends.mean(axis=0), _ENDS_PADDING * widths, _AROUND_ENDS)]
 
     routes = [straight]
@@ -53,6 +51,11 @@ def first_guesses(
         return route is straight and route.typical_length() < first.length
 
     return [first, *filter(is_promising, others)]
+
+
+def straight_route(metric: Metric, ends: np.ndarray) -> Route:
+    chord, velocity = line(*ends), ends[1] - ends[0]
+    return route_along(chord, lambda t: speed(metric(chord(t)), velocity), _TIMES)
 
 
 def graphs_of(metric: Metric) -> list[Graph]:
@@ -72,7 +75,7 @@ def graph_over(metric: Metric, points: np.ndarray, fineness: Fineness = _ON_DATA
     centre, widths = _box_of(metric, points)
     if points.shape[1] == 2:
         return Lattice(metric, centre, _DATA_PADDING * widths, fineness)
-    return Roadmap(metric, points, widths, _SCOUTS)
+    return Roadmap(metric, points, widths, _EXTRA_VERTICES)
 
 
 def _build(metric: Metric, points: np.ndarray) -> list[Graph]:
@@ -87,3 +90,41 @@ def _box_of(metric: Metric, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     corners = np.stack([points.min(axis=0), points.max(axis=0)])
     least = axis_widths(metric, corners) / points.shape[1]
     return corners.mean(axis=0), np.maximum(corners[1] - corners[0], least)
+
+
+_TRUSTED = 10  # times the longest travel; a greater width is believed only once it has been tried
+_FACTOR = 16  # a power of two, so that a change of units rounds nothing
+_MOST_TRIES = 16
+
+
+def axis_widths(metric: Metric, ends: np.ndarray) -> np.ndarray:
+    """The widths, of shape (d,), for `ends` of shape (2, d). All are positive."""
+    chord = ends[1] - ends[0]
+    travel, z = abs(chord), ends[0] + _TIMES[::3, None] * chord
+    matrices = np.nan_to_num(where_valid(metric, z))
+    straight = speed(matrices, chord).sum()
+    costs = np.sqrt(abs(matrices.diagonal(0, 1, 2))).sum(axis=0)
+    longest = travel.max() or 1.0
+    if straight == 0:
+        return np.where(travel > 0, travel, longest)
+
+    widths = np.full(len(chord), _TRUSTED * longest)
+    for axis in np.flatnonzero(costs > 0):
+        wanted = straight / costs[axis]
+        # An axis may be nearly free on the line, and costly beside it.
+        for _ in range(_MOST_TRIES):
+            if widths[axis] >= wanted:
+                break
+            aside = z + widths[axis] * np.eye(len(chord))[axis]
+            cost = np.sqrt(abs(where_valid(metric, aside)[:, axis, axis])).sum()
+            if not cost * widths[axis] < straight:
+                break
+            widths[axis] *= _FACTOR
+        widths[axis] = min(widths[axis], wanted)
+    return np.maximum(widths, travel)
+
+
+def units_for(widths: np.ndarray) -> np.ndarray:
+    """Units in which the widths are alike. They are all 1 if the widths already are."""
+    exponents = np.log(widths / widths.max()) / np.log(_FACTOR)
+    return float(_FACTOR) ** np.ceil(exponents)

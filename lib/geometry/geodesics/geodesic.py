@@ -1,4 +1,7 @@
-"""Shortest curves between two points: first guesses, shorten each, refine the best, report."""
+"""The shortest curve between two points: the c that minimises ∫ √(ċᵀM(c)ċ) dt.
+
+The steps are: make first guesses, shorten each, refine the best, and run it at constant speed.
+"""
 
 import warnings
 from dataclasses import replace
@@ -7,24 +10,88 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import BSpline
 
+from lib.geometry.arrays import Field, as_pair, as_rows, require_finite
 from lib.geometry.chords import rough_along
 from lib.geometry.curves import Curve, Integrand, integrate_along, line, straight_offset
+from lib.geometry.errors import InputError, InvalidMetric
 from lib.geometry.geodesics import through_map
-from lib.geometry.geodesics.arc_length import ArcLength, ChordLength
-from lib.geometry.geodesics.first_guesses import first_guesses
-from lib.geometry.geodesics.problem import LOOSEST_RTOL, POLISHED_RTOL, Problem, Solution
-from lib.geometry.geodesics.routes import Route, slides_into
+from lib.geometry.geodesics.first_guesses import axis_widths, first_guesses, graphs_of, units_for
+from lib.geometry.geodesics.graphs import Route, slides_into
 from lib.geometry.geodesics.shortening import Shortening
-from lib.geometry.geodesics.units import axis_widths, units_for
-from lib.geometry.metric_checks import InvalidMetric
-from lib.geometry.metrics import Field, Metric, as_metric
+from lib.geometry.geodesics.solution import LOOSEST_RTOL, ArcLength, ChordLength, Solution
+from lib.geometry.geodesics.splines import Lagrangian
+from lib.geometry.metrics import Metric, as_metric, speed
+
+POLISHED_RTOL = 1e-12  # from here down the path is polished too, as a first velocity needs
+_TIGHTEST_RTOL = 1e-13  # below this, rounding in the sum for the length takes over
+_DEFAULT_RTOL = 2e-9  # eight digits, with room for a poor estimate of the error
+_DEFAULT_RTOL_WITH_DATA = 3e-5  # a metric learned from data has no more digits than this
+
+
+class Problem:
+    """The length to minimise, and how closely. One problem serves any number of end points.
+
+    The length is that of `metric`, unless a `lagrangian` is given. The metric should then be close
+    to it, since it still gives the first guesses.
+    """
+
+    def __init__(
+        self, metric: Metric, rtol: float | None, lagrangian: Lagrangian | None = None
+    ) -> None:
+        if rtol is None:
+            rtol = _DEFAULT_RTOL if metric.points is None else _DEFAULT_RTOL_WITH_DATA
+        if not _TIGHTEST_RTOL <= rtol <= LOOSEST_RTOL:
+            raise InputError(
+                f"rtol must lie between {_TIGHTEST_RTOL:g} and {LOOSEST_RTOL:g}, got {rtol}"
+            )
+        self.metric = metric
+        self.rtol = rtol
+        self.lagrangian = lagrangian or metric.matrix_and_gradient
+        self.graphs = graphs_of(metric)
+        self._is_riemannian = lagrangian is None
+
+    def checked_ends(self, start: ArrayLike, end: ArrayLike) -> np.ndarray:
+        """The two points as shape (2, d), if the metric is valid at both."""
+        ends = as_pair(start, end)
+        if self.metric.points is not None:
+            as_rows(ends[0], "start and end", self.metric.points.shape[1])
+        self.metric(ends)
+        return ends
+
+    def in_units(self, units: np.ndarray) -> "Problem":
+        """The same problem in the coordinates z / units, without its graphs."""
+        if np.all(units == 1):
+            return self
+        squares = np.outer(units, units)
+
+        def lagrangian(z: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            matrices, gradients = self.lagrangian(z * units, v * units)
+            require_finite(gradients, z * units, "the metric's gradient")
+            return matrices * squares, gradients * units
+
+        return Problem(Metric(lambda z: self.metric(z * units) * squares), self.rtol, lagrangian)
+
+    def with_floor(self, floor: np.ndarray) -> "Problem":
+        """The problem for the metric plus the constant matrix `floor`, without its graphs."""
+
+        def lagrangian(z: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            matrices, gradients = self.lagrangian(z, v)
+            return matrices + floor, gradients
+
+        return Problem(Metric(lambda z: self.metric(z) + floor), self.rtol, lagrangian)
+
+    def speeds(self, z: np.ndarray, v: np.ndarray) -> np.ndarray:
+        """√L(z, v), without the cost of ∂L/∂z where that can be spared."""
+        matrices = self.metric(z) if self._is_riemannian else self.lagrangian(z, v)[0]
+        return speed(matrices, v)
+
 
 ADVICE = "Check that the metric is smooth, and that its gradient, if you gave one, is right."
 
 # Candidates are compared at each of these relative errors, so that a poor one costs little.
 _STAGES = (1e-2, 1e-3, LOOSEST_RTOL)
 _ERROR_MARGIN = 3  # errors are estimates, so a candidate is dropped only this many behind
-_TOLL = 1e-4  # for each width of free space, as a share of the length
+_FREE_SPACE_COST = 1e-4  # of crossing one width where the metric is zero, as a share of the length
 
 
 class Geodesic(Curve):
@@ -130,8 +197,8 @@ def solve(problem: Problem, ends: np.ndarray, guess: Route | None = None) -> Sol
         return through_map.shortest_through(rough_map, ends, guesses, widths)
     if not any(guess.crosses_free_space() for guess in guesses):
         return _shorten(problem, ends, guesses, widths)
-    # Where travel is free, a curve can wander for ever. A slight toll makes one curve the shortest.
-    floor = np.diag((_TOLL * guesses[0].length / widths) ** 2)
+    # Where travel is free, a curve can wander for ever. A slight cost makes one curve the shortest.
+    floor = np.diag((_FREE_SPACE_COST * guesses[0].length / widths) ** 2)
     best = _shorten(problem.with_floor(floor), ends, guesses, widths)
     return _measured(problem, ends, best.offset, best.converged)
 
@@ -157,7 +224,7 @@ def _shorten_each(problem: Problem, ends: np.ndarray, guesses: list[Route]) -> l
         if any(slides_into(problem.metric, guess, curve.at, curve.mesh.size) for curve in curves):
             continue
         try:
-            candidate = Shortening(problem, ends, guess)
+            candidate = Shortening(problem.lagrangian, problem.rtol, ends, guess)
             candidate.advance(_STAGES[0])
         except InvalidMetric:  # a graph's edge may have jumped a gap in the metric's domain
             if not candidates and guess is guesses[-1]:

@@ -12,15 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lib.geometry.arrays import as_rows, as_table
-from lib.geometry.errors import InputError
-from lib.geometry.geodesics.geodesic import solve
-from lib.geometry.geodesics.graph_distances import graph_distances
-from lib.geometry.geodesics.logarithm import first_velocity
-from lib.geometry.geodesics.problem import POLISHED_RTOL, Problem
+from lib.geometry.arrays import Field, as_rows, as_table
+from lib.geometry.errors import InputError, InvalidMetric
+from lib.geometry.geodesics.all_pairs import graph_distances
+from lib.geometry.geodesics.exponential import first_velocity
+from lib.geometry.geodesics.geodesic import POLISHED_RTOL, Problem, solve
 from lib.geometry.manifolds.manifold import Manifold
-from lib.geometry.metric_checks import InvalidMetric
-from lib.geometry.metrics import Field, Metric, as_metric, speed
+from lib.geometry.metrics import Metric, as_metric, speed
 
 _MOST_STARTS = 200  # points among which the best start is chosen
 _MOST_STEPS = 100
@@ -164,7 +162,7 @@ class _InMetric:
     """Steps are straight in the coordinates. That changes the way to the mean, but not the mean."""
 
     def __init__(self, metric: Metric) -> None:
-        # A metric that was learned from data has few digits, and is dear to evaluate.
+        # A metric that was learned from data has few digits, and is slow to evaluate.
         self.tolerance, rtol = (2e-8, POLISHED_RTOL) if metric.points is None else (1e-4, 1e-6)
         self._problem = Problem(metric, rtol)
 

@@ -1,6 +1,6 @@
 """Geodesics through a map with kinks or noise, where the metric has no derivative to go by.
 
-We minimise the energy of `polygon`, but measure each side by the chord between its ends' images:
+We minimise a polygon's energy, with each side measured by the chord between its ends' images:
 
     Σ ‖f(zᵢ₊₁) − f(zᵢ)‖².
 
@@ -17,8 +17,8 @@ from scipy.sparse.linalg import spsolve
 from lib.geometry.arrays import TINY
 from lib.geometry.chords import RoughMap
 from lib.geometry.curves import Curve
-from lib.geometry.geodesics.problem import LOOSEST_RTOL, Solution
-from lib.geometry.geodesics.routes import Route
+from lib.geometry.geodesics.graphs import Route
+from lib.geometry.geodesics.solution import LOOSEST_RTOL, Solution
 
 # The number of sides in each descent. Guesses are compared between the two lists.
 _ROUGH_SIDES, _FINE_SIDES = (32, 32, 64, 64), (128, 128, 256, 256)

@@ -10,8 +10,7 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from lib.geometry.arrays import TINY
-from lib.stochastic.blocks import in_blocks
-from lib.stochastic.posterior import Posterior
+from lib.stochastic.posterior import Posterior, in_blocks
 
 _STARTS = 8
 _MOST_STEPS = 60

@@ -1,5 +1,9 @@
-"""Fitting a Gaussian process latent variable model: standardise, start, climb, restore units."""
+"""Fitting a Gaussian process latent variable model: standardize, start, climb, restore the units.
 
+The fit maximises ln p(Y | latent points, kernel, noise), which `likelihood` states.
+"""
+
+import math
 import warnings
 from functools import partial
 from typing import Any
@@ -8,26 +12,27 @@ import GPy
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.manifold import Isomap
 from threadpoolctl import threadpool_limits
 
 from lib.geometry import InputError
 from lib.geometry.arrays import as_table, spread_out
 from lib.geometry.randomness import Seed, as_generator
-from lib.stochastic.gplvm.ascent import CONVERGED, OUT_OF_ITERATIONS, Ascent, Progress
-from lib.stochastic.gplvm.far_rows import warn_of_far_rows
-from lib.stochastic.gplvm.likelihood import principal_scores
-from lib.stochastic.gplvm.models import build_model
-from lib.stochastic.gplvm.objectives import (
+from lib.stochastic.gplvm.likelihood import (
+    CONVERGED,
     INDUCING_JITTER,
+    OUT_OF_ITERATIONS,
+    Ascent,
     Parameters,
+    Progress,
     from_vector,
     loss_and_gradient,
+    principal_scores,
     to_vector,
 )
-from lib.stochastic.gplvm.starts import starting_points
-from lib.stochastic.gplvm.units import amplitudes, in_data_units
+from lib.stochastic.gplvm.models import amplitudes, build_model, in_data_units
 
-# The fit would amplify last-digit differences between Y and cY + b. Rounding the standardised data
+# The fit would amplify last-digit differences between Y and cY + b. Rounding the standardized data
 # to a grid removes them, and one this fine is far below any noise that the model can fit.
 _GRID = 2.0**16
 _START_JITTER = 0.01  # of the start's spread: restarts differ, and keep its layout
@@ -84,8 +89,7 @@ def fit_gplvm(
     -------
     GPy.models.GPLVM or GPy.models.SparseGPLVM
         An ordinary model that predicts in the data's units, mean included, and that GPy's
-        ``save_model`` stores whole. Importing `lib.stochastic` mends two of GPy's methods that
-        overlook a constant mean: ``infer_newX``, and the saving of a model that was loaded.
+        ``save_model`` stores whole. To save a loaded model again, see `restore_gplvm`.
 
     Raises
     ------
@@ -193,3 +197,58 @@ def _own_copy(kernel: Any, latent_dim: int) -> Any:
         raise InputError(f"kernel must be a GPy kernel on at most {latent_dim} dimensions")
     amplitudes(kernel)  # a kernel that has none is refused before the fit, not after it
     return kernel.copy()
+
+
+_LEAST_SPREAD = 1e-3  # of the first component's; a smaller one is not blown up to unit variance
+_DISTINCT_DECIMALS = 8  # rows of standardized data that agree this far differ only by rounding
+_NEIGHBOURS = 6  # more would cut across a loop; fewer, and the graph may fall apart
+_MOST_ISOMAP_ROWS = 1500  # Isomap costs their cube; any other rows are placed by its `transform`
+
+
+def starting_points(init: str | ArrayLike, scores: np.ndarray, latent_dim: int) -> np.ndarray:
+    """A new array (N, latent_dim), from the data's principal `scores` or from `init` itself."""
+    if not isinstance(init, str):
+        start = as_table(init, "init").copy()
+        if start.shape != (len(scores), latent_dim):
+            raise InputError(f"init must have shape {len(scores), latent_dim}, got {start.shape}")
+        return start
+    if init == "pca":
+        spreads = scores[:, :latent_dim].std(axis=0)
+        # Unit variances, as in GPy's own start, except where a component is only rounding.
+        return scores[:, :latent_dim] / np.maximum(spreads, _LEAST_SPREAD * spreads[0])
+    if init == "isomap":
+        # Repeated rows would use up one another's neighbours.
+        distinct, rows = np.unique(scores.round(_DISTINCT_DECIMALS), axis=0, return_inverse=True)
+        isomap = Isomap(
+            n_neighbors=min(_NEIGHBOURS, len(distinct) - 1),
+            n_components=latent_dim,
+            eigen_solver="dense",
+        )
+        stride = math.ceil(len(distinct) / _MOST_ISOMAP_ROWS)
+        start = isomap.fit(distinct[::stride]).transform(distinct)[rows]
+        return start / start[:, 0].std()
+    raise InputError(f'init must be "pca", "isomap" or an array, got {init!r}')
+
+
+_BULK = 0.75  # the share of the rows that sets the data's radius
+_FAR = 20  # radii; one such row weighs as much as hundreds, and skewed data stay within ten
+_MOST_NAMED = 10
+
+
+def warn_of_far_rows(Y: np.ndarray) -> None:
+    """A row that dwarfs the data can set the kernel, and the rest are then taken for noise."""
+    distinct = np.unique(Y, axis=0)  # or many repeats of one row would make the radius 0
+    centre = np.median(distinct, axis=0)
+    radius = np.quantile(np.linalg.norm(distinct - centre, axis=1), _BULK, method="lower")
+    distances = np.linalg.norm(Y - centre, axis=1)
+    far = np.flatnonzero(distances > _FAR * radius)
+    if len(far) and radius > 0:
+        names = ", ".join(map(str, far[:_MOST_NAMED]))
+        more = f" and {len(far) - _MOST_NAMED} more" if len(far) > _MOST_NAMED else ""
+        warnings.warn(
+            f"outliers in the data: row{'s' * (len(far) > 1)} {names}{more} (counting from 0), up "
+            f"to {distances.max() / radius:,.0f} times as far from the centre as most rows. That "
+            "can distort lengths among the others: mend or remove such rows, or fit them apart",
+            RuntimeWarning,
+            stacklevel=3,
+        )

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from lib.geometry import PullbackMetric, geodesic, length, line
-from lib.geometry.geodesics.polygon import polygon_geodesic
+from tests.geometry.geodesics.plain_polygon import polygon_geodesic
 from tests.geometry.known_metrics import HALF_PLANE, SPHERE
 
 SADDLE = PullbackMetric(lambda z: np.column_stack([z, z[:, 0] * z[:, 1]]))

@@ -2,7 +2,8 @@ import GPy
 import numpy as np
 import pytest
 
-from lib.stochastic.gplvm.likelihood import log_likelihood, principal_scores
+from lib.stochastic.gplvm.likelihood import principal_scores
+from tests.stochastic.plain_formulas import log_likelihood
 
 
 @pytest.mark.parametrize("n_outputs", [3, 50])

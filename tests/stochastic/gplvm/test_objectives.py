@@ -2,15 +2,14 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from lib.stochastic.gplvm.likelihood import log_likelihood
-from lib.stochastic.gplvm.objectives import (
+from lib.stochastic.gplvm.likelihood import (
     INDUCING_JITTER,
     NOISE_JITTER,
     Parameters,
     loss_and_gradient,
     to_vector,
 )
-from lib.stochastic.gplvm.sparse_bound import sparse_bound
+from tests.stochastic.plain_formulas import log_likelihood, sparse_bound
 
 rng = np.random.default_rng(0)
 Y, LATENT, INDUCING = rng.normal(size=(15, 4)), rng.normal(size=(15, 2)), rng.normal(size=(5, 2))

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 
-from lib.geometry.metrics import Field
+from lib.geometry.arrays import Field
 
 
 def squared_sides(metric: Field, corners: np.ndarray) -> np.ndarray:

@@ -1,12 +1,18 @@
-"""Running a spline at constant speed: the time t is the share of its length covered so far."""
+"""A solver's answer, and how it is run at constant speed.
+
+The time t is the share of the length covered so far: t(u) = ∫₀ᵘ speed / ∫₀¹ speed.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.interpolate import CubicSpline, PchipInterpolator
+from scipy.interpolate import BSpline, CubicSpline, PchipInterpolator
 
 from lib.geometry.arrays import TINY
 from lib.geometry.curves import Curve, Integrand, Parametrisation
 from lib.geometry.errors import InputError
-from lib.geometry.geodesics.problem import Solution
+
+LOOSEST_RTOL = 1e-4  # the largest relative error that counts as converged
 
 _OVERSHOOT = 1e-3  # t may leave [0, 1] by this much, so that differences can be taken at the ends
 _NEWTON_STEPS = 6  # each doubles the digits of a start that the table has nearly right
@@ -21,6 +27,18 @@ _MOST_BISECTIONS = 24
 _MOST_SAMPLES = 20_000
 _SHORTEST_SHARE = 1e-9
 _NARROWEST_INTERVAL = 1e-13
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A spline, measured from the first of its `ends`, in a parameter of no special meaning."""
+
+    ends: np.ndarray
+    offset: BSpline
+    length: float
+    converged: bool
+    speeds: tuple[np.ndarray, np.ndarray] | None = None  # some parameters, and the speed at each
+    chords: tuple[np.ndarray, np.ndarray] | None = None  # or some, and the lengths between them
 
 
 class ArcLength(Parametrisation):
