@@ -1,11 +1,14 @@
 """Writing files so that an interruption leaves the old content or the new, never half."""
 
+import errno
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from lib.geometry import InputError
+
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG  # on the disk, in a quota, or in one file
 
 
 def write_together(
@@ -27,18 +30,36 @@ def write_together(
             raise InputError(f"the results would overwrite the input {path}: use another folder")
     changed = [path for path in contents if path in moves or not _holds(path, contents[path])]
     drafts = {path: path.with_name(f".{path.name}.partial") for path in changed}
-    try:
+    with ExitStack() as cleanup:
+        for new in moves.values():
+            cleanup.enter_context(writing_to(new.parent))
         for path, draft in drafts.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
+            cleanup.enter_context(writing_to(path.parent))
+            cleanup.callback(draft.unlink, missing_ok=True)
             draft.write_bytes(contents[path])
         for path, new in moves.items():
-            new.parent.mkdir(exist_ok=True)
             path.rename(new)
         for path, draft in drafts.items():
             draft.replace(path)
-    finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    """Make `folder`. If the block fails, leave no empty folder, and explain a full disk."""
+    new = [path for path in [folder, *folder.parents] if not path.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except BaseException as error:
+        for path in new:
+            with suppress(OSError):
+                path.rmdir()
+        if isinstance(error, OSError) and error.errno in _NO_ROOM:
+            raise InputError(
+                f"the disk is full: there is no room in {folder} ({error.strerror}). Nothing was "
+                "changed"
+            ) from None
+        raise
 
 
 @contextmanager

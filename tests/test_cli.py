@@ -90,7 +90,8 @@ def test_a_run_that_stops_leaves_earlier_results(command, tmp_path, key, value, 
     earlier = tmp_path / "results/tiny.ipynb"
     earlier.parent.mkdir()
     earlier.write_text("earlier")
-    assert command("run", "tiny", "-p", key, value)[0] == status
+    found, _, errors = command("run", "tiny", "-p", key, value)
+    assert (found, "Traceback" in errors) == (status, status == 3)
     assert [path.read_text() for path in earlier.parent.iterdir()] == ["earlier"]
 
 
@@ -154,22 +155,14 @@ def test_the_users_backend_and_lib_folder_do_no_harm(command, tiny_book, tmp_pat
     (tmp_path / "helper.py").touch()
     monkeypatch.setenv("MPLBACKEND", "Agg")
     code = "import helper, sys, matplotlib.pyplot as plt; plt.plot([1, 2]); plt.show()"
+    code += "; import warnings; warnings.warn('few rows')"
     # Last on the path, since the test's own PYTHONPATH would hide the fault.
     with_code(tiny_book, f"{code}; assert sys.path.index('') == len(sys.path) - 1")
     assert command("run", "tiny", "-p", "note", "-999,-99")[0] == 0
     page = BeautifulSoup((tmp_path / "results/tiny.html").read_text(), "html.parser")
     assert page.select("img")
     assert "-999,-99" in page.text
-
-
-def test_a_refusal_repeats_the_warnings_before_it(command, tiny_book):
-    with_code(
-        tiny_book,
-        "from manifold_book.reports.findings import say; say('Read.', 'Warning: only 3 rows.')",
-    )
-    status, _, errors = command("run", "tiny", "-p", "note", "bad")
-    assert status == 2
-    assert errors.endswith("tiny: note is bad\nWarning: only 3 rows.\n")
+    assert page.select_one(".output.stderr").text.strip() == "Warning: few rows"  # with no path
 
 
 def test_update_is_repeatable_and_keeps_a_failing_notebook_as_it_was(tiny_book):

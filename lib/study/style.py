@@ -1,6 +1,5 @@
 """How the book's figures and quoted numbers look."""
 
-import warnings
 from typing import Any
 
 import matplotlib
@@ -43,8 +42,6 @@ def use_style() -> None:
     ...     print(matplotlib.colors.to_hex("C1"))
     #d55e00
     """
-    # A warning's file and line mean nothing to a reader, and would put a path on the page.
-    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     # Reading the backend loads it; the inline one would otherwise reset sizes at the first plot.
     matplotlib.get_backend()
     matplotlib.rcParams.update(_STYLE)

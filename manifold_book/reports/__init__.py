@@ -1,7 +1,6 @@
-"""A recipe's report and its result files.
+"""A recipe's result, as a page and as files.
 
-- What it shows: `findings`, `tables` and `figures`, in which `scatter` plots can `zoom`.
-- What the user asks for: `rows`.
-- What it writes: `results`, whose tables are `spreadsheets`, into a `folder` that runs may share.
-- What it keeps for later rows: `models`.
+- What it shows: `text`, and `figures`, in which `scatter` plots zoom. Densities have `maps`.
+- The one HTML file that holds them: `page`.
+- What it writes: files in several `formats`, into a `folder` that runs may share.
 """

@@ -1,22 +1,37 @@
-"""Showing a recipe's figure, with the reader's own text in any script.
+"""A recipe's figure: a still for the notebook, and for the report an SVG picture that zooms.
 
-Matplotlib's font lacks most scripts, so such text is left to the browser: the figure becomes an SVG
-picture whose text stays text.
+Matplotlib's font lacks most scripts, so in SVG the text stays text, and the browser sets it.
+
+The script that zooms is book/_static/report/plots.js. It tells the parts of a plot by their ids:
+
+- "plot": axes that hold rows.
+- "rows": the dots, which it draws again at each zoom.
+- "zoomed": whatever else lies in the data's coordinates, such as paths and shading.
+- "pinned": text that moves with its point, and keeps its size.
+- "still": what is true only of the whole view, and so is hidden in any other.
 """
 
+import base64
 import io
+import itertools
 import os
 import re
 import warnings
+from collections.abc import Iterator
+from typing import Any
 
 import matplotlib
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.collections import PathCollection, QuadMesh
 from matplotlib.figure import Figure
-from matplotlib.text import Text
+from matplotlib.text import Annotation, Text
+from matplotlib.ticker import ScalarFormatter
 
 from lib.study.display import show
-from manifold_book.reports.zoom import for_report
+from manifold_book.reports.scatter import Dots, Rows, shortened
 
 REPORT_VARIABLE = "MANIFOLD_BOOK_REPORT"  # set while the command runs a notebook for its page
 FIGURE_KEY = "manifold_book_figure"  # of the report's form of a figure, in the output's metadata
@@ -25,40 +40,24 @@ _LEGEND_ROOM = 1.0  # inches that a figure can spare for a legend beside its axe
 _RASTER_DPI = 240  # of the dots and shading in an SVG picture: enough for print
 _MOST_DOTS = 2000  # in one plot; more are far smaller and quicker as pixels
 
+_DECIMALS = 7  # of a place, as a share of the axes: under a pixel at the deepest zoom
+_LONGEST_CELL = 120  # characters of an id or a label under the pointer
+
 
 def show_figure(figure: Figure) -> None:
-    """Show a figure that may hold the reader's own text or rows, and close it.
-
-    In the report of `manifold-book run`, whatever `scatter_points` drew can be zoomed, and names
-    the row under the pointer. In a notebook the figure is a still.
-
-    Parameters
-    ----------
-    figure : matplotlib.figure.Figure
-        The finished figure.
-
-    Examples
-    --------
-    >>> from matplotlib.figure import Figure
-    >>> from manifold_book.reports.figures import show_figure
-    >>> show_figure(Figure(figsize=(2, 1), dpi=100))
-    Figure(200x100)
-    """
-    # Slow to load, and of no use to someone who only reads files.
-    from IPython.display import display
-    from matplotlib import pyplot
-
-    pyplot.close(figure)
+    """Show a figure that may hold the reader's own text or rows."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         metadata = {}
         if os.environ.get(REPORT_VARIABLE):
-            metadata[FIGURE_KEY] = for_report(figure, _as_svg)
+            metadata[FIGURE_KEY] = _for_report(figure)
         _make_room_for_legends(figure)
         if any(_OTHER_SCRIPTS.search(text.get_text()) for text in figure.findobj(Text)):
             show({"text/plain": repr(figure), "image/svg+xml": _as_svg(figure)}, metadata)
         else:
-            display(figure, metadata=metadata or None)
+            figure.savefig(still := io.BytesIO(), format="png", metadata={"Software": None})
+            encoded = base64.b64encode(still.getvalue()).decode()
+            show({"text/plain": repr(figure), "image/png": encoded}, metadata)
 
 
 def _make_room_for_legends(figure: Figure) -> None:
@@ -82,3 +81,115 @@ def _as_svg(figure: Figure) -> str:
         figure.savefig(picture, format="svg", dpi=_RASTER_DPI, metadata=nothing)
     text = picture.getvalue()
     return text[text.index("<svg") :]
+
+
+def _for_report(figure: Figure) -> dict[str, Any]:
+    """The picture without its legends, which the page sets as text, and the plots in it."""
+    plots = {ax: found for ax in figure.axes if (found := ax.findobj(Rows))}
+    numbers = itertools.count()
+    legends, keys = [], []
+    for ax, layers in plots.items():
+        _name_parts(ax, numbers)
+        for rows in layers:
+            if rows.legend is not None and rows.legend is ax.get_legend():
+                legends.append(rows.legend)
+                keys += [key for key in map(_key, rows.key) if key not in keys]
+    for legend in legends:
+        legend.set_visible(False)
+    picture = _as_svg(figure)  # which also settles the layout
+    for legend in legends:
+        legend.set_visible(True)
+    return {"svg": picture, "legend": keys, "plots": [_plot(*plot) for plot in plots.items()]}
+
+
+def _name_parts(ax: Axes, numbers: Iterator[int]) -> None:
+    roles: dict[Any, str] = {ax: "plot"}
+    for part in [*ax.collections, *ax.lines, *ax.patches, *ax.images]:
+        roles[part] = "still" if part.get_transform() is ax.transAxes else "zoomed"
+    for text in ax.texts:
+        roles[text] = "still" if _anchor(ax, text) is None else "pinned"
+    for extra in [*ax.artists, ax.xaxis.get_offset_text(), ax.yaxis.get_offset_text()]:
+        roles[extra] = "rows" if isinstance(extra, Rows) else "still"
+    for part, role in roles.items():
+        part.set_gid(f"{role}-{next(numbers)}")
+
+
+def _anchor(ax: Axes, text: Text) -> Any:
+    """The place in the data that a text belongs to, if there is one."""
+    if isinstance(text, Annotation):
+        return text.xy if text.xycoords == "data" else None
+    return text.get_position() if text.get_transform() is ax.transData else None
+
+
+def _plot(ax: Axes, layers: list[Rows]) -> dict[str, Any]:
+    anchors = {text.get_gid(): _anchor(ax, text) for text in ax.texts}
+    return {
+        "id": ax.get_gid(),
+        "box": ax.get_position().bounds,
+        "limits": [_limits(ax, ax.xaxis), _limits(ax, ax.yaxis)],
+        "pins": {name: _shares(ax, xy).tolist() for name, xy in anchors.items() if xy is not None},
+        "layers": [_layer(ax, rows) for rows in layers],
+    }
+
+
+def _limits(ax: Axes, axis: Axis) -> list[float] | None:
+    """The numbers at an axis's ends, if it is one along which plain numbers can be ticked."""
+    is_plain = ax.name == "rectilinear" and axis.get_scale() == "linear"
+    is_ticked = ax.axison and axis.get_visible() and len(axis.get_ticklocs()) > 0
+    if is_plain and is_ticked and isinstance(axis.get_major_formatter(), ScalarFormatter):
+        return [float(end) for end in axis.get_view_interval()]
+    return None
+
+
+def _shares(ax: Axes, xy: Any) -> np.ndarray:
+    """Locations in the data, as shares of the axes' width and height."""
+    shares = (ax.transData - ax.transAxes).transform(np.asarray(xy, float))
+    return np.nan_to_num(shares, nan=-1, posinf=-1, neginf=-1).round(_DECIMALS)  # −1 is outside
+
+
+def _layer(ax: Axes, rows: Rows) -> dict[str, Any]:
+    x, y = _shares(ax, rows.xy).T
+    looks = [look for dots in rows.groups for look in _looks(dots)]
+    return {"id": rows.get_gid(), "x": x.tolist(), "y": y.tolist(), "looks": looks, **_names(rows)}
+
+
+def _looks(dots: Dots) -> list[dict[str, Any]]:
+    """The dots of one group, by colour."""
+    dots.shapes.update_scalarmappable()
+    colours = np.broadcast_to(_colours(dots), len(dots.members))
+    look = {"marker": dots.marker, "size": float(np.sqrt(np.median(dots.shapes.get_sizes())))}
+    by_colour = pd.Series(dots.members).groupby(colours)
+    return [look | {"colour": colour, "members": same.tolist()} for colour, same in by_colour]
+
+
+def _colours(dots: Dots) -> list[str]:
+    channels = np.round(255 * np.reshape(dots.shapes.get_facecolor(), (-1, 4))).astype(np.uint8)
+    return [f"#{colour.tobytes().hex()}" for colour in channels] or ["#555555"]  # if hollow
+
+
+def _key(dots: Dots) -> dict[str, str]:
+    name = shortened(dots.name, _LONGEST_CELL)
+    return {"name": name, "colour": _colours(dots)[0], "marker": dots.marker}
+
+
+def _names(rows: Rows) -> dict[str, Any]:
+    """What to call each dot: its row's number, and only the ids and labels that the user named."""
+    points = rows.points
+    labels = rows.labels
+    columns = []
+    if points is not None:
+        for name, cells in points.others.items():
+            if name in points.named_ids and name != points.labels_from:
+                written = cells.to_numpy()[points.rows[rows.members]].astype(str)
+                columns.append(("id" if name.isdigit() else name, written))
+    if labels is not None:
+        columns.append(("label", labels))
+    numbers = None if points is None else points.rows[rows.members].tolist()
+    return {"rows": numbers, "columns": [_column(*column) for column in columns]}
+
+
+def _column(name: str, cells: np.ndarray) -> dict[str, Any]:
+    """Each distinct cell once, since labels repeat."""
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    texts = [shortened(str(cell), _LONGEST_CELL) for cell in distinct]
+    return {"name": shortened(name, _LONGEST_CELL), "texts": texts, "codes": codes.tolist()}

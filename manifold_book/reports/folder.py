@@ -7,17 +7,16 @@ matches it is ever replaced or removed.
 import hashlib
 import itertools
 import json
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from lib.geometry import InputError
-from manifold_book.files import is_among, one_at_a_time, write_together
+from manifold_book.files import is_among, one_at_a_time, write_together, writing_to
 
 RECORD = ".manifold-book.json"
 ROW_TABLE = "points.csv"
+RESULTS_VARIABLE = "MANIFOLD_BOOK_RESULTS"  # where the command has a notebook save its files
 _KEPT = "kept"  # the subfolder for results that someone may have worked on
-_OPENING_BYTES = 200  # more than a file's first word, or the name of its first column
 
 Record = dict[str, dict[str, str]]  # checksums, by recipe and then by file name
 
@@ -26,8 +25,7 @@ def write_run(
     folder: Path, recipe: str, files: dict[str, bytes], inputs: Sequence[Path]
 ) -> tuple[list[str], list[str]]:
     """Put a run's files in place of the recipe's last run. Returns their names, and remarks."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with one_at_a_time(folder):
+    with writing_to(folder), one_at_a_time(folder):
         return _replace_run(folder, recipe, dict(files), inputs)
 
 
@@ -56,9 +54,11 @@ def _replace_run(
             moves[path] = _unused(folder / f"{owner}_{name}")
             record[owner][moves[path].name] = record[owner][name]
         elif path.is_file() and name not in intact and path.read_bytes() != content:
-            if name not in owners and not _looks_like(path, content):
-                raise InputError(f"{path} is not an earlier result: move it, or use another folder")
-            moves[path] = _unused(folder / _KEPT / name)  # edited, or from before the record
+            if name not in owners:
+                raise InputError(
+                    f"{path} is not listed as an earlier result: move it, or use another folder"
+                )
+            moves[path] = _unused(folder / _KEPT / name)  # it was edited
         record.get(owner, {}).pop(name, None)
     remarks += [f"Moved the earlier {a.name} to {b.relative_to(folder)}." for a, b in moves.items()]
 
@@ -95,12 +95,6 @@ def _checksum(content: bytes) -> str:
 
 def _checksum_of(path: Path) -> str | None:
     return _checksum(path.read_bytes()) if path.is_file() else None
-
-
-def _looks_like(path: Path, content: bytes) -> bool:
-    """Whether a file starts with the same word as our result. All .npz archives do."""
-    old, new = (re.findall(rb"\w+", text[:_OPENING_BYTES]) for text in (path.read_bytes(), content))
-    return path.suffix != ".npz" and old[:1] == new[:1]
 
 
 def _unused(path: Path) -> Path:

@@ -3,25 +3,22 @@
 A chapter keeps its order. A recipe becomes a report, which opens with the answer. Its notebook says
 what goes where:
 
-- The code cell tagged `report-figure` draws the main figure, which comes first. It should be at
+- The code cell tagged `report-figure` shows the main figure, which comes first. It should be at
   most 4 inches high for 7 of width, to fit the first screen.
-- The code cell tagged `report-findings` calls `say` with three short sentences, which come next.
-- Warnings follow, and need no tag. They are the paragraphs of any `say` that start with "Warning:",
-  as those of `noting` and of the readers do.
+- The code cell tagged `report-findings` shows the findings and the warnings, which come next.
 - All other outputs come after that, in the notebook's order and under its headings, together with
   any Markdown cell tagged `report-text`.
 - The rest of the prose, and all the code, come last and are folded.
 
-A figure that is shown by `show_figure(fig)`, in place of `plt.show()`, has its text set by the
-browser. Each `scatter_points(ax, xy, labels, points=points)` in it zooms, along with all else in
-its axes, and names the row under the pointer. The notebook ends with
-`save_results(points, files, per_row=..., recipe="its name")`, in a cell tagged
-`nbval-ignore-output`, since it also says what became of the files that the folder held.
+Figures that zoom pass Sphinx by, which would only parse their megabytes and hand them back.
 """
 
 import base64
+import copy
 import io
+import json
 import mimetypes
+import re
 import shutil
 import sys
 import tempfile
@@ -30,12 +27,13 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
-from bs4 import BeautifulSoup
+from bs4 import BeautifulSoup, Tag
 from nbformat import NotebookNode
+from nbformat.v4 import new_markdown_cell
 from sphinx.application import Sphinx
 from sphinx.util.docutils import docutils_namespace
 
-from manifold_book.reports import plots, report
+from manifold_book.reports.figures import FIGURE_KEY
 from manifold_book.site.sources import notebooks, title
 
 _SETTINGS = {
@@ -61,15 +59,22 @@ _SETTINGS = {
 }
 _MATHJAX = 'MathJax = {options: {ignoreHtmlClass: "body", processHtmlClass: "math"}};'
 
+_FIGURE, _FINDINGS, _TEXT = "report-figure", "report-findings", "report-text"
+_METHOD = "Method and code"
+_HEADING = re.compile(r"\A#+ .*")
 
-def render_page(notebook: NotebookNode, root: Path, figures: plots.Figures, data: str) -> bytes:
+Figures = dict[tuple[int, int], dict[str, Any]]  # by the positions of the cell and its output
+_SHAPES = {"s": "square", "^": "triangle"}
+
+
+def render_page(notebook: NotebookNode, root: Path, figures: Figures, data: str) -> bytes:
     """The notebook with its maths, theorems, citations and figures, in the style of `root`.
 
     `figures` are the forms that zoom, and `data` is the file that a recipe has read.
     """
-    is_report = report.is_report(notebook.cells)
-    cells = plots.with_placeholders(notebook.cells, figures)
-    cells = report.answer_first(cells) if is_report else cells
+    is_report = _is_report(notebook.cells)
+    cells = _with_placeholders(notebook.cells, figures)
+    cells = _answer_first(cells) if is_report else cells
     with tempfile.TemporaryDirectory() as scratch:
         source, site = Path(scratch, "source"), Path(scratch, "site")
         source.mkdir()
@@ -83,9 +88,9 @@ def render_page(notebook: NotebookNode, root: Path, figures: plots.Figures, data
         styles = [root / "book/_static/book.css", root / "book/_static/report/page.css"]
         titles = {name: title(path) for name, path in notebooks(root).items()}
         page = _self_contained(site, styles, titles)
-    plots.fill_placeholders(page, figures, root / "book/_static/report/plots.js")
+    _fill_placeholders(page, figures, root / "book/_static/report/plots.js")
     if is_report:
-        report.finish(page, Path(data).name)
+        _finish(page, Path(data).name)
     return str(page).encode()
 
 
@@ -113,3 +118,110 @@ def _self_contained(site: Path, styles: list[Path], titles: dict[str, str]) -> B
         page.head.append(page.new_tag("script", string=_MATHJAX))
         page.head.append(page.new_tag("script", string=script.read_text(encoding="utf-8")))
     return page
+
+
+def _is_report(cells: list[NotebookNode]) -> bool:
+    """Whether a notebook has a main figure."""
+    return any(_FIGURE in _tags(cell) for cell in cells)
+
+
+def _answer_first(cells: list[NotebookNode]) -> list[NotebookNode]:
+    """The title, the answer, the other outputs, and last the notebook without its outputs."""
+    name, _, opening = cells[0].source.partition("\n")
+    name = name.lstrip("# ").removeprefix("Recipe: ")
+    answer = [cell for tag in (_FIGURE, _FINDINGS) for cell in cells if tag in _tags(cell)]
+    details, method = [], [new_markdown_cell(f"## {_METHOD}\n{opening}")]
+    for cell in cells[1:]:
+        if cell.cell_type == "code":
+            details += [] if cell in answer else [_outputs_of(cell)]
+            method.append(_code_of(cell))
+        elif _TEXT in _tags(cell):
+            details.append(cell)
+        else:
+            details += map(new_markdown_cell, _HEADING.findall(cell.source))
+            method.append(new_markdown_cell(_HEADING.sub(r"#\g<0>", cell.source)))
+    heading = new_markdown_cell(f"# {name[:1].upper()}{name[1:]}")
+    return [heading, *map(_outputs_of, answer), *details, *method]
+
+
+def _tags(cell: NotebookNode) -> list[str]:
+    return cell.metadata.get("tags", [])
+
+
+def _outputs_of(cell: NotebookNode) -> NotebookNode:
+    cell = copy.deepcopy(cell)
+    cell.metadata.tags = [*(tag for tag in _tags(cell) if tag != "hide-input"), "remove-input"]
+    return cell
+
+
+def _code_of(cell: NotebookNode) -> NotebookNode:
+    return NotebookNode({**cell, "id": f"{cell.id}-code", "outputs": [], "metadata": {}})
+
+
+def _finish(page: Any, data: str) -> None:
+    """Name the file under the title, and fold the method."""
+    page.body["class"] = "as-report"
+    source = page.new_tag("p", attrs={"class": "source"})
+    source.extend([page.new_tag("bdi", string=data or "The example data"), " · Manifold Book"])
+    page.h1.insert_after(source)
+    page.title.string = f"{page.h1.text}: {data or 'the example data'}"
+
+    method = next(h for h in page.select("h2") if h.text == _METHOD).parent
+    method.name, method["class"] = "details", "method"
+    method.h2.wrap(page.new_tag("summary"))
+
+    for cell in page.select(".tag_remove-input"):
+        if not (cell.get_text(strip=True) or cell.select("img, svg")):
+            cell.decompose()
+    for section in page.select("section > section"):
+        if len(section.find_all(True, recursive=False)) == 1:  # only its heading is left
+            section.decompose()
+
+
+def take_figures(notebook: NotebookNode) -> Figures:
+    """Remove the report's form of each figure from `notebook`, which keeps its stills."""
+    figures = {}
+    for i, cell in enumerate(notebook.cells):
+        for j, output in enumerate(cell.get("outputs", [])):
+            if figure := output.get("metadata", {}).pop(FIGURE_KEY, None):
+                alt = cell.metadata.get("mystnb", {}).get("image", {}).get("alt", "A figure.")
+                figures[i, j] = {**figure, "alt": alt}
+    return figures
+
+
+def _with_placeholders(cells: list[NotebookNode], figures: Figures) -> list[NotebookNode]:
+    """A copy of the cells, with an empty box in place of each figure."""
+    cells = copy.deepcopy(cells)
+    for i, j in figures:
+        cells[i].outputs[j].data = {"text/html": f'<div class="plot" id="figure-{i}-{j}"></div>'}
+    return cells
+
+
+def _fill_placeholders(page: Any, figures: Figures, script: Path) -> None:
+    """Put each figure in its box."""
+    for (i, j), figure in figures.items():
+        if not (box := page.find(id=f"figure-{i}-{j}")):  # its cell's output was removed
+            continue
+        picture: Any = BeautifulSoup(figure["svg"], "html.parser").svg
+        width, height = (float(picture[side].removesuffix("pt")) for side in ("width", "height"))
+        picture.attrs |= {"role": "img", "aria-label": figure["alt"]}
+        box["style"] = f"--width: {width:g}; --height: {height:g}"
+        box.append(picture)
+        if figure["legend"]:
+            box.append(_legend(page, figure["legend"]))
+        if figure["plots"]:
+            # No text of the user's may close the element.
+            facts = json.dumps(figure["plots"], separators=(",", ":")).replace("<", r"\u003c")
+            box.append(page.new_tag("script", type="application/json", string=facts))
+    if page.select(".plot > script"):
+        page.body.append(page.new_tag("script", string=script.read_text(encoding="utf-8")))
+
+
+def _legend(page: BeautifulSoup, keys: list[dict[str, str]]) -> Tag:
+    legend = page.new_tag("ul", attrs={"class": "legend", "tabindex": "0"})  # a long one scrolls
+    for key in keys:
+        look = {"class": _SHAPES.get(key["marker"], "circle"), "style": f"--ink: {key['colour']}"}
+        entry = page.new_tag("li", attrs=look)
+        entry.append(page.new_tag("bdi", string=key["name"]))
+        legend.append(entry)
+    return legend

@@ -12,7 +12,6 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.legend import Legend
 
-from lib.geometry import InputError
 from lib.study import Points
 
 _MARKERS = "os^"
@@ -38,9 +37,11 @@ class Dots:
 class Rows(Artist):
     """What one call drew. In SVG it opens a group around the dots, which `_End` closes."""
 
-    def __init__(self, xy: np.ndarray, labels: np.ndarray | None, points: Points | None) -> None:
+    def __init__(
+        self, xy: np.ndarray, labels: np.ndarray | None, points: Points | None, members: np.ndarray
+    ) -> None:
         super().__init__()
-        self.xy, self.labels, self.points = xy, labels, points
+        self.xy, self.labels, self.points, self.members = xy, labels, points, members
         self.groups: list[Dots] = []
         self.key: list[Dots] = []  # the groups in the order of the legend
         self.legend: Legend | None = None
@@ -60,38 +61,20 @@ def scatter_points(
     labels: np.ndarray | None,
     *,
     points: Points | None = None,
+    members: np.ndarray | None = None,
+    key: bool = True,
     **style: Any,
 ) -> None:
-    """Plot points coloured by label. Groups get a legend, and many numbers a colour bar.
+    """Plot points coloured by label. The `key` is a legend, or for many numbers a colour bar.
 
-    Parameters
-    ----------
-    ax : matplotlib.axes.Axes
-        Where to draw.
-    xy : array of shape (N, 2)
-        The points.
-    labels : array of N strings, or None
-        Each point's group.
-    points : Points, optional
-        What the N points were read as. A report then names the row under the pointer.
-    **style
-        Passed to Matplotlib's `scatter`.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from matplotlib.figure import Figure
-    >>> from manifold_book.reports.scatter import scatter_points
-    >>> ax = Figure().subplots()
-    >>> scatter_points(ax, np.eye(2), np.array(["day 10", "day 9"]))
-    >>> [text.get_text() for text in ax.get_legend().get_texts()]
-    ['day 9', 'day 10']
+    With `points`, a report names the row under the pointer. With `members`, only those are drawn,
+    at `xy`, and each label looks as it would among all. `style` goes to Matplotlib's `scatter`.
     """
-    if points is not None and len(points.rows) != len(xy):
-        raise InputError(f"there are {len(xy):,} places for {len(points.rows):,} points")
     size = np.clip(_TOTAL_INK / len(xy), _SMALLEST_DOT, _LARGEST_DOT)
     style = {"s": size, "linewidths": 0, "zorder": 1, **style}
-    rows, end = Rows(xy, labels, points), _End()
+    members = np.arange(len(xy)) if members is None else members
+    all_labels, labels = labels, None if labels is None else labels[members]
+    rows, end = Rows(xy, labels, points, members), _End()
     for mark in rows, end:
         mark.set(zorder=style["zorder"], in_layout=False)
 
@@ -102,21 +85,24 @@ def scatter_points(
 
     ax.add_artist(rows)
     everyone, most = np.arange(len(xy)), _COLOUR_COUNT * len(_MARKERS)
-    if labels is None:
+    if labels is None or all_labels is None:
         draw("", everyone, **({} if "c" in style else {"color": "C0"}))
-    elif len(counts := pd.Series(labels).value_counts()) > most and _are_numbers(labels):
-        draw("", everyone, c=pd.to_numeric(labels))
-        ax.figure.colorbar(rows.groups[0].shapes, ax=ax, label="label")
+    elif len(counts := pd.Series(all_labels).value_counts()) > most and _are_numbers(all_labels):
+        numbers = pd.to_numeric(all_labels)
+        draw("", everyone, c=numbers[members], vmin=numbers.min(), vmax=numbers.max())
+        if key:
+            ax.figure.colorbar(rows.groups[0].shapes, ax=ax, label="label")
     else:
         names = sorted(counts.index[:most], key=_natural)
-        if len(rest := np.flatnonzero(~np.isin(labels, names))):
+        if len(counts) > most:
+            rest = np.flatnonzero(~np.isin(labels, names))
             draw(f"{len(counts) - most:,} others", rest, color="0.75")
         for i, name in enumerate(names):
             look = {"color": f"C{i % _COLOUR_COUNT}", "marker": _MARKERS[i // _COLOUR_COUNT]}
             draw(name or "(blank)", np.flatnonzero(labels == name), **look)
         # The others lie underneath, and are listed last.
         rows.key = rows.groups[-len(names) :] + rows.groups[: -len(names)]
-        rows.legend = _add_legend(ax, rows.key)
+        rows.legend = _add_legend(ax, rows.key) if key else None
     ax.add_artist(end)
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Generator
@@ -20,11 +21,13 @@ from tqdm import tqdm
 
 from manifold_book.errors import BAD_INPUT_ERRORS, StepFailed, UsageError
 from manifold_book.reports.figures import REPORT_VARIABLE
-from manifold_book.reports.results import RESULTS_VARIABLE
+from manifold_book.reports.folder import RESULTS_VARIABLE
 from manifold_book.site.sources import read_notebook
 from manifold_book.site.watchdog import workers_ended
 
 _INLINE_FIGURES = "module://matplotlib_inline.backend_inline"  # any other backend shows none
+# Python prints a warning between the path and the text of the line that gave it.
+_WARNING_WITH_SOURCE = re.compile(r"^.+?:\d+: \w*Warning: (.*\n)(?:  .*\n)?", re.M)
 # The user's modules can be imported, but a folder called lib among them is not taken for ours.
 _OWN_MODULES_LAST = (
     "--InteractiveShellApp.ignore_cwd=True",
@@ -117,22 +120,13 @@ def _run(path: Path, values: dict[str, Any], kernel: KernelManager, progress: tq
             )
         except papermill.PapermillExecutionError as error:
             if error.ename in BAD_INPUT_ERRORS:
-                told = [f"{path.stem}: {error.evalue}", *_warnings(output)]
-                raise UsageError("\n".join(told)) from None
+                raise UsageError(f"{path.stem}: {error.evalue}") from None
             if error.ename != "ClaimsFailed":
                 raise StepFailed(f"{path.stem} stopped on an error:{error}") from None
         finally:
             if kernel.has_kernel:
                 kernel.shutdown_kernel(now=True)
         return _tidy(nbformat.read(output, as_version=4))
-
-
-def _warnings(executed: Path) -> list[str]:
-    """What a run had warned of when it stopped. It may be the cause, and no report will show it."""
-    cells = nbformat.read(executed, as_version=4).cells
-    shown = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
-    lines = (line for data in shown for line in data.get("text/plain", "").splitlines())
-    return [line for line in lines if line.startswith("Warning:")]
 
 
 def _tidy(notebook: NotebookNode) -> NotebookNode:
@@ -152,6 +146,8 @@ def _tidy(notebook: NotebookNode) -> NotebookNode:
         for output in cell.get("outputs", []):
             if output.output_type == "error":
                 output.traceback = [f"{output.ename}: {output.evalue}"]
+            elif output.get("name") == "stderr":
+                output.text = _WARNING_WITH_SOURCE.sub(r"Warning: \1", output.text)
     return notebook
 
 

@@ -20,16 +20,22 @@ from tests.book.reader import DESKTOP, PHONE
 SCRIPTS = ["北京", "東京タワー", "서울", "القاهرة", "दिल्ली", "กรุงเทพ", "🐟", "</script><b>$x$"]
 NAMES = SCRIPTS + [f"A long name that differs from the others at its end: {i}" for i in range(12)]
 SETUP = f"""
-import matplotlib.pyplot as plt, numpy as np, pandas as pd, warnings
-from lib.study import *
+import matplotlib.pyplot as plt, numpy as np, pandas as pd
+from lib.study import Points, use_style
+from manifold_book.reports.figures import show_figure
+from manifold_book.reports.scatter import scatter_points
+from manifold_book.reports.text import show_paragraphs
 use_style()
 xy = np.random.default_rng(0).uniform(0, 4, (100_000, 2))
 xy[[3, 7]] = [8, 6], [8.02, 6]  # far from the rest, and under two pixels apart
 ids = pd.DataFrame({{"cell": [f"{{i:06}}" for i in range(100_001)]}})
 labels, rows = np.resize({NAMES}, 100_000), np.arange(1, 100_001)  # row 0 was left out
-points = Points(xy, ("x", "y"), labels=labels, rows=rows, ids=("cell",), others=ids)
-say("Read.", "Warning: <i>first</i>.")
-warnings.warn("second")
+points = Points(xy, ("x", "y"), labels=labels, rows=rows, named_ids=("cell",), others=ids)
+show_paragraphs(["Read."])
+"""
+FINDINGS = """
+show_paragraphs(["One.", "Two.", "Three."], "findings")
+show_paragraphs(["Warning: <i>first</i>.", "Warning: second"], "warnings")
 """
 FIGURE = """
 fig, ax = plt.subplots(figsize=(7, 5))
@@ -37,6 +43,7 @@ ax.pcolormesh([0, 7.99, 10], [0, 10], [[0, 1]], cmap="gray_r", vmax=4)
 scatter_points(ax, xy, labels, points=points)
 ax.set(xlim=(0, 10), ylim=(0, 10), xlabel="北京")
 show_figure(fig)
+plt.close(fig)
 """
 ROW_4 = ["cell: 000004", "label: القاهرة", "row: 4"]
 ROW_8 = ["cell: 000008", "label: </script><b>$x$", "row: 8"]
@@ -52,7 +59,7 @@ def site(tmp_path_factory):
         new_markdown_cell("# Recipe: some dots\nWhy."),
         new_markdown_cell("## The data\nHow."),
         new_code_cell(SETUP),
-        new_code_cell('say("One.", "Two.", "Three.")', metadata={"tags": ["report-findings"]}),
+        new_code_cell(FINDINGS, metadata={"tags": ["report-findings"]}),
         new_code_cell(FIGURE, metadata={"tags": ["report-figure"]}),
     ]
     kernel = {"name": "python3", "display_name": "Python", "language": "python"}

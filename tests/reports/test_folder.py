@@ -1,5 +1,8 @@
+import errno
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -40,17 +43,18 @@ def test_a_users_own_points_file_stays(tmp_path):
         assert held(tmp_path) == {"points.csv": "row,mine", "a_points.csv": text}
 
 
-@pytest.mark.parametrize(("name", "ours"), [("paths.csv", "from_row,1"), ("model.npz", "PK 1")])
+@pytest.mark.parametrize(("name", "ours"), [("paths.csv", "PK,1"), ("model.npz", "PK 1")])
 def test_another_file_in_the_way_stops_the_whole_run(tmp_path, name, ours):
     run(tmp_path, "a", {"points.csv": "1"})
     (tmp_path / name).write_text("PK mine")
-    with pytest.raises(InputError, match=f"{name} is not an earlier result"):
+    with pytest.raises(InputError, match=f"{name} is not listed as an earlier result"):
         run(tmp_path, "b", {"points.csv": "2", name: ours})
     assert held(tmp_path) == {"points.csv": "1", name: "PK mine"}
 
 
-def test_edited_and_unrecorded_results_are_kept(tmp_path):
-    (tmp_path / "x.csv").write_text("x,released")
+def test_edited_results_are_kept(tmp_path):
+    (tmp_path / "kept").mkdir()
+    (tmp_path / "kept/x.csv").write_text("x,released")
     run(tmp_path, "a", {"x.csv": "x,1", "at.csv": "1"})
     for name in "x.csv", "at.csv":
         (tmp_path / name).write_text("edited")
@@ -82,3 +86,18 @@ def test_runs_at_the_same_time_lose_no_table(tmp_path):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda recipe: run(tmp_path, recipe, {"points.csv": recipe}), "abcdefgh"))
     assert sorted(held(tmp_path).values()) == list("abcdefgh")
+
+
+@pytest.mark.parametrize("name", [".", "new/deeper"])
+def test_a_full_disk_names_the_folder_and_changes_nothing(tmp_path, monkeypatch, name):
+    def write_one_file(path, content):
+        path.write_text("half")
+        if "b.csv" in path.name:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    run(tmp_path, "a", {"a.csv": "1", "b.csv": "1"})
+    monkeypatch.setattr(Path, "write_bytes", write_one_file)
+    with pytest.raises(InputError, match="Nothing was changed") as refusal:
+        run(tmp_path / name, "a", {"a.csv": "2", "b.csv": "2"})
+    assert f"no room in {tmp_path / name} " in str(refusal.value)
+    assert held(tmp_path) == {"a.csv": "1", "b.csv": "1"} and not (tmp_path / "new").exists()

@@ -2,34 +2,36 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lib.study.readers import words_of
-from manifold_book.reports.maps.cells import divide
-from manifold_book.reports.maps.marginals import PIECES, smooth_histogram, stack_tables
-from manifold_book.reports.maps.picture import Fit, Picture, rounded
-from manifold_book.reports.maps.projections import centred
-from manifold_book.reports.maps.shading import (
+from manifold_book.reports.maps.cells import CELLS, divide, smooth_histogram, stack_tables
+from manifold_book.reports.maps.picture import (
     COLOURS,
     LINES,
     MASSES,
+    UNIFORM,
+    Fit,
+    Picture,
     Scale,
     mark_rows,
+    rounded,
     shade_lattice,
     shade_nodes,
 )
+from manifold_book.reports.maps.views import centred
 
-_PIECES_OF_CIRCLE, _PIECES_OF_TORUS = 500, 8000  # enough for smooth lines
+_CELLS_OF_CIRCLE, _CELLS_OF_TORUS = 500, 8000  # enough for smooth lines
 _LATTICE = np.linspace(-180, 180, 61)  # it shades the parts where cells are few
 _OVERSHOOT = 190  # degrees; nodes from across the seam let the contours run to the edge
 _MOST_PAIRS, _PAIRS_IN_A_ROW = 6, 3  # what fits a figure
 _MOST_NAMED = 7  # angles of a point that fit a sentence
 _LONGEST_NAME = 24  # characters that fit along an axis
 _LETTERS = {"phi": "φ", "psi": "ψ", "omega": "ω", "chi": "χ"}
-_UNIFORM = "multiples of the uniform density"
 
 
 class Angles(Picture):
@@ -40,6 +42,7 @@ class Angles(Picture):
         self._rows, self._draws = (centred(np.degrees(a)) for a in (fit.points.values, fit.draws))
         self._names = [_short(name) for name in fit.points.columns]
         self._pairs = _pairs(fit.points.columns)
+        self.unit, self.factor = UNIFORM, math.tau ** len(self._names)
 
     def place_rows(self, ax: Axes) -> np.ndarray:
         self._draw_square(ax, self._pairs[0])
@@ -65,15 +68,16 @@ class OneAngle(Angles):
 
     def __init__(self, fit: Fit) -> None:
         super().__init__(fit)
-        cells = divide(self._draws, _PIECES_OF_CIRCLE, on_sphere=False)
+        cells = divide(self._draws, _CELLS_OF_CIRCLE, on_sphere=False)
         self.grid = cells.table(["angle"], cells.mean_densities(fit.density(cells.points)))
+        self.unit, self.factor = "% per degree", 100 * math.radians(1)
         self.notes = ["The two ends of the axis are the same angle. Each tick below it is a row."]
 
     def draw(self, figure: Figure) -> None:
         ax = figure.subplots()
         angles = np.union1d(self.grid["angle"], np.arange(-180, 181))
         heights = self._fit.density(np.radians(angles)[:, None])
-        percent = 100 * np.radians(heights)
+        percent = self.factor * heights
         for mass, level, tone in zip(MASSES[::-1], self._fit.levels[::-1], (0.1, 0.5), strict=True):
             inside, name = heights >= level, f"{mass:.0%} region"
             ax.fill_between(angles, percent, where=inside, facecolor=COLOURS(tone), label=name)
@@ -102,7 +106,7 @@ class TwoAngles(Angles):
 
     def __init__(self, fit: Fit) -> None:
         super().__init__(fit)
-        cells = divide(self._draws, _PIECES_OF_TORUS, on_sphere=False)
+        cells = divide(self._draws, _CELLS_OF_TORUS, on_sphere=False)
         lattice = list(itertools.product(_LATTICE[:-1], repeat=2))
         self._nodes = np.vstack([cells.centres, lattice])
         self._heights = fit.density(np.radians(self._nodes))
@@ -120,7 +124,7 @@ class TwoAngles(Angles):
         scale = Scale(self._fit.levels[-1], heights.max())
         shade_nodes(ax, xy[near], heights, self._fit.levels, scale)
         mark_rows(ax, self._rows[:, pair])
-        scale.explain(figure, ax, _UNIFORM, math.tau**2)
+        scale.explain(figure, ax, UNIFORM, math.tau**2)
 
 
 class ManyAngles(Angles):
@@ -131,7 +135,7 @@ class ManyAngles(Angles):
         self._marginals, tables = [], []
         for pair in self._pairs:
             self._marginals.append(smooth_histogram([np.radians(self._draws[:, pair])], np.pi))
-            cells = divide(self._draws[:, pair], PIECES, on_sphere=False)
+            cells = divide(self._draws[:, pair], CELLS, on_sphere=False)
             names = {f"column_{k}": fit.points.columns[j] for k, j in enumerate(pair, 1)}
             tables.append(names | cells.table(["angle_1", "angle_2"], cells.mean_densities()))
         self.grid = stack_tables(tables)
@@ -159,10 +163,10 @@ class ManyAngles(Angles):
                 ax, np.degrees(marginal.steps), marginal.sheets[0], marginal.levels, scale
             )
             mark_rows(ax, self._rows[:, pair], is_large=False)
-        scale.explain(figure, axes, _UNIFORM, math.tau**2)
+        scale.explain(figure, axes, UNIFORM, math.tau**2)
 
 
-def _pairs(names: tuple[str, ...]) -> list[list[int]]:
+def _pairs(names: Sequence[str]) -> list[list[int]]:
     """The columns to plot across and up. Whatever the file's order, φ goes across and ψ up."""
 
     def is_called(j: int, word: str) -> bool:

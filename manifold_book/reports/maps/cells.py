@@ -1,16 +1,20 @@
-"""A grid that follows a density: its cells are small where the density is high.
+"""Tables of a density, made from its draws: cells that follow it, and its marginals.
 
 No regular grid serves both a valley and the world. So draw many points from the density, start with
 one cell, and halve any cell that holds more than a few of them. A peak is then found however narrow
-it is, because the draws fall on it.
+it is, because the draws fall on it. The law of two coordinates among more is that of the same two
+in the draws.
 """
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.ndimage import gaussian_filter
 
 from lib.study import unit_vectors
+from manifold_book.reports.maps.picture import MASSES
 
 # Degrees; about 1 mm on the Earth. Halving stops here even if the draws coincide.
 _SMALLEST_SIDE = 1e-8
@@ -18,6 +22,12 @@ _SMALLEST_SIDE = 1e-8
 _OVERRULING_ERRORS = 4
 # How far from 1 the cells' shares may add up. The centres alone do better on a smooth density.
 _MASS_TOLERANCE = 0.004
+
+# Cells in a marginal's table. Each then holds hundreds of draws, and is right to about 5%.
+CELLS = 1000
+_BIN = np.radians(1)
+# The draws' noise is smoothed over this share of the 95% region's width, within these many bins.
+_SMOOTHING, _FINEST, _COARSEST = 1 / 40, 0.7, 4
 
 
 @dataclass(frozen=True)
@@ -79,9 +89,9 @@ class Cells:
         return columns | {"area": self.areas, "density": densities, "share": densities * self.areas}
 
 
-def divide(draws: np.ndarray, pieces: int, *, on_sphere: bool) -> Cells:
-    """Cells that each hold at most 1/`pieces` of the draws, which are angles within ±180°."""
-    most = len(draws) / pieces
+def divide(draws: np.ndarray, count: int, *, on_sphere: bool) -> Cells:
+    """Cells that each hold at most 1/`count` of the draws, which are angles within ±180°."""
+    most = len(draws) / count
     high = np.array([[90.0, 180.0] if on_sphere else [180.0] * draws.shape[1]])
     low, cell_of, finished = -high, np.zeros(len(draws), int), []
     while len(low):
@@ -106,3 +116,47 @@ def divide(draws: np.ndarray, pieces: int, *, on_sphere: bool) -> Cells:
     low, high, counts = (np.concatenate(parts) for parts in zip(*finished, strict=True))
     order = np.lexsort(low.T[::-1])
     return Cells(low[order], high[order], counts[order], on_sphere)
+
+
+@dataclass(frozen=True)
+class Marginal:
+    """A density on some square sheets, smoothed over `blur` degrees, with its regions' `levels`."""
+
+    steps: np.ndarray
+    sheets: np.ndarray
+    levels: np.ndarray
+    blur: float
+
+
+def smooth_histogram(
+    sheets: list[np.ndarray], reach: float, *, radius: float | None = None
+) -> Marginal:
+    """The density of draws in equal-area coordinates within ±`reach`, on one sheet or several.
+
+    With a `radius`, only a disc of each sheet counts: the rest overlaps another sheet, and is there
+    to be smoothed with. Without one, the sheet wraps round as a torus does.
+    """
+    edges = np.linspace(-reach, reach, round(2 * reach / _BIN) + 1)
+    steps, bin_area = (edges[:-1] + edges[1:]) / 2, (edges[1] - edges[0]) ** 2
+    counts = np.array([np.histogramdd(xy, [edges, edges])[0] for xy in sheets])
+    densities = counts / (len(sheets[0]) * bin_area)
+    counted = np.hypot(steps, steps[:, None]) <= (radius or np.inf)
+
+    def smoothed(bins: float) -> tuple[np.ndarray, np.ndarray]:
+        heights = gaussian_filter(
+            densities, bins, mode="nearest" if radius else "wrap", axes=(1, 2)
+        )
+        inside = heights[:, counted].ravel()
+        shares = 1 - np.array(MASSES)
+        return heights, np.quantile(inside, shares, weights=inside, method="inverted_cdf")
+
+    heights, levels = smoothed(_FINEST)
+    width = np.sqrt(np.sum(heights[:, counted] >= levels[-1]))
+    bins = np.clip(_SMOOTHING * width, _FINEST, _COARSEST)
+    return Marginal(steps, *smoothed(bins), blur=float(np.degrees(bins * _BIN)))
+
+
+def stack_tables(tables: list[dict[str, Any]]) -> dict[str, Any]:
+    """Tables with the same columns, one under another."""
+    whole = pd.concat(map(pd.DataFrame, tables))
+    return {name: whole[name].to_numpy() for name in whole}

@@ -12,10 +12,9 @@ from lib.geometry.randomness import Seed, as_generator
 from lib.study import Points
 from lib.study.readers import truth
 from manifold_book.reports.maps.angles import ManyAngles, OneAngle, TwoAngles
-from manifold_book.reports.maps.picture import Fit, Picture, rounded
-from manifold_book.reports.maps.places import Places
+from manifold_book.reports.maps.locations import Locations
+from manifold_book.reports.maps.picture import MASSES, Fit, Picture, rounded
 from manifold_book.reports.maps.poles import Poles
-from manifold_book.reports.maps.shading import MASSES
 
 # Draws from the density: dozens for each cell of a grid. With many angles, memory sets the limit.
 _DRAWS, _MOST_NUMBERS = 400_000, 10**7
@@ -51,6 +50,8 @@ class DensityMap:
         dimensions, they tile each panel of the figure.
     levels : array of shape (2,)
         The densities that bound the 50% and the 95% region.
+    unit : str
+        That of the figure. A density times `factor` is in it.
     notes : list of str
         How to read the figure, and the credit for its coastlines.
 
@@ -58,21 +59,6 @@ class DensityMap:
     ------
     InputError
         For any other manifold.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from lib.geometry import Torus
-    >>> from lib.learning import AdaptiveKDE
-    >>> from lib.study import Points
-    >>> from manifold_book.reports.maps.density_map import DensityMap
-    >>> angles = np.random.default_rng(0).vonmises(0, 4, size=(300, 1))
-    >>> kde = AdaptiveKDE(Torus(1)).fit(angles)
-    >>> chart = DensityMap(Torus(1), kde, Points(angles, ("wind",)), rng=0)
-    >>> print(round(chart.grid["share"].sum(), 2))
-    1.0
-    >>> chart.name([np.pi / 2])
-    'wind = 90.0°'
     """
 
     def __init__(
@@ -96,18 +82,25 @@ class DensityMap:
 
         self._picture: Picture
         if is_globe:
-            self._picture = Places(self._fit, rng, earth=earth)
+            self._picture = Locations(self._fit, rng, earth=earth)
         elif isinstance(manifold, SO3):
             self._picture = Poles(self._fit)
         else:
             self._picture = {1: OneAngle, 2: TwoAngles}.get(manifold.dim, ManyAngles)(self._fit)
-        self.grid, self.notes = self._picture.grid, self._picture.notes
+        self.grid, self.unit = self._picture.grid, self._picture.unit
+        self.factor = self._picture.factor
+        half, most = (rounded(self.factor * level) for level in self.levels)
+        self.notes = [
+            f"Half of new points should fall where the density is above {half}, and 95% where it "
+            f"is above {most}, both in {self.unit}.",
+            *self._picture.notes,
+        ]
         if self._picture.is_whole:
             self.grid["region"] = self._region(self.grid["density"])
 
     def draw(self, figure: Figure) -> None:
-        """Draw the density and its two regions in an empty figure, best 7 by 4 inches."""
-        figure.set_layout_engine("compressed")
+        """Draw the density and its two regions in an empty figure."""
+        figure.set(size_inches=(7, 4), layout_engine="compressed")
         self._picture.draw(figure)
 
     def place_rows(self, ax: Axes) -> np.ndarray:

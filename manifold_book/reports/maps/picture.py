@@ -1,4 +1,7 @@
-"""What a picture of a density is made from, and what each kind of picture provides."""
+"""What all the pictures of a density share: their parts, and their look.
+
+The 95% region is in colour, on a logarithmic scale, and a line runs round each region.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -6,10 +9,36 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps, ticker
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.tri import Triangulation
 
 from lib.study import Points
+
+MASSES = (0.5, 0.95)
+UNIFORM = "multiples of the uniform density"
+REGION_LINES: tuple[dict[str, Any], ...] = (
+    {"color": "black", "linewidth": 0.8},
+    {"color": "#0072B2", "linewidth": 0.5},
+)
+# The layers, from the bottom. Those under the writing have so many vertices that they are saved as
+# pixels, even in a vector image. All lie under the axes' labels, which have to stay text.
+GROUND, ROWS_BELOW, COLOUR, LINES, REGIONS, ROWS_ABOVE, WRITING = np.linspace(0.1, 0.7, 7)
+PLATE = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 1}  # behind text on a map
+
+# It darkens steadily, so it reads with any colour vision. Its ends would hide the lines.
+COLOURS = ListedColormap(colormaps["YlOrRd"](np.linspace(0.1, 0.8, 256)))
+_BANDS = 20  # of colour: enough to look continuous
+_LEAST_CONTRAST = (
+    4  # between the ends of the scale, or a flat density's noise would look like hills
+)
+_MOST_ROWS_ABOVE = 1000  # more would hide the colours, so only those outside the regions show
+_PIXELS = 500  # across a map, about
+_CROWDED = 50  # nodes in one pixel, which then holds about 0.5% of the mass
 
 
 @dataclass(frozen=True)
@@ -23,11 +52,16 @@ class Fit:
 
 
 class Picture(ABC):
-    """`grid` is a table of cells. It `is_whole` if it is of the density itself, not marginals."""
+    """`grid` is a table of cells. It `is_whole` if it is of the density itself, not marginals.
+
+    A density times `factor` is in the `unit` that the picture shows.
+    """
 
     grid: dict[str, Any]
     is_whole: bool
     notes: list[str]
+    unit: str
+    factor: float
 
     @abstractmethod
     def draw(self, figure: Figure) -> None:
@@ -53,3 +87,89 @@ class Picture(ABC):
 def rounded(number: float) -> str:
     """To two digits, with an exponent only if it is tiny or huge."""
     return f"{float(f'{number:.2g}'):,.10g}"
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A logarithmic colour scale from the density `low` to `high`."""
+
+    low: float
+    high: float
+
+    @property
+    def top(self) -> float:
+        return max(self.high, _LEAST_CONTRAST * self.low)
+
+    @property
+    def norm(self) -> LogNorm:
+        return LogNorm(self.low, self.top)
+
+    def explain(self, figure: Figure, axes: Any, label: str, factor: float) -> None:
+        """Add the colour bar, in units of `factor` times the density, and the regions' legend."""
+        low, high = factor * self.low, factor * self.top
+        shown = ScalarMappable(LogNorm(low, high), COLOURS)
+        bar = figure.colorbar(shown, ax=axes, label=label, shrink=0.8, aspect=25, pad=0.02)
+        bar.locator = ticker.LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,))
+        bar.formatter = ticker.StrMethodFormatter("{x:,.10g}")
+        bar.minorticks_off()
+        lines = [Line2D([], [], color=line["color"], linewidth=1.2) for line in REGION_LINES]
+        names = [f"{mass:.0%} region" for mass in MASSES]
+        figure.legend(lines, names, loc="outside lower center", ncols=2)
+
+
+def shade_lattice(
+    ax: Axes, steps: np.ndarray, heights: np.ndarray, levels: np.ndarray, scale: Scale
+) -> list[Any]:
+    """Shade a density whose `heights[i, j]` is that at (`steps[i]`, `steps[j]`)."""
+    return _contours(ax, ax.contourf, ax.contour, (steps, steps), heights.T, levels, scale)
+
+
+def shade_nodes(
+    ax: Axes, xy: np.ndarray, heights: np.ndarray, levels: np.ndarray, scale: Scale
+) -> list[Any]:
+    """Shade a density that is known at scattered nodes. Returns what it drew."""
+    # The highest node stands for its pixel, and gets a dot: a narrower peak would leave no mark.
+    order = np.argsort(-heights)
+    pixels = np.floor(_PIXELS * xy[order] / np.ptp(xy, axis=0).max())
+    _, first, counts = np.unique(pixels, axis=0, return_index=True, return_counts=True)
+    kept = order[first]
+    mesh = Triangulation(*xy[kept].T)
+    drawn = _contours(ax, ax.tricontourf, ax.tricontour, (mesh,), heights[kept], levels, scale)
+    dots: dict[str, Any] = {"s": 3, "linewidths": 0, "zorder": COLOUR}
+    rings = {"s": 16, "linewidths": 0.6, "edgecolors": "k", "zorder": ROWS_ABOVE}
+    for least, look in (2, dots), (_CROWDED, rings):
+        peaks = order[np.sort(first[counts >= least])[::-1]]  # the highest on top
+        peaks = peaks[heights[peaks] >= levels[-1]]
+        colours = COLOURS(scale.norm(heights[peaks]))
+        drawn.append(ax.scatter(xy[peaks, 0], xy[peaks, 1], c=colours, **look))
+    return drawn
+
+
+def _contours(
+    ax: Axes,
+    fill: Any,
+    trace: Any,
+    where: tuple,
+    heights: np.ndarray,
+    levels: np.ndarray,
+    scale: Scale,
+) -> list[Any]:
+    """Contours of the logarithm, which is far nearer to linear between nodes."""
+    ax.set_rasterization_zorder(WRITING)
+    logs = np.log(np.maximum(heights, np.finfo(float).tiny))
+    bands = np.geomspace(max(levels[-1], scale.low), 1.01 * scale.top, _BANDS + 1)
+    colours = COLOURS(scale.norm(np.sqrt(bands[:-1] * bands[1:])))
+    drawn = [fill(*where, logs, np.log(bands), colors=colours, zorder=COLOUR)]
+    for level, line in zip(np.log(levels), REGION_LINES, strict=True):
+        if logs.min() < level < logs.max():
+            look = {"colors": line["color"], "linewidths": line["linewidth"], "linestyles": "-"}
+            drawn.append(trace(*where, logs, [level], zorder=REGIONS, **look))
+    return drawn
+
+
+def mark_rows(ax: Axes, xy: np.ndarray, *, is_large: bool = True) -> Any:
+    """A dot for each row. In a small panel, only those outside the regions show."""
+    few = is_large and len(xy) <= _MOST_ROWS_ABOVE
+    size = np.clip(500 / max(len(xy), 1), 1.5, 6)  # in points², so that a lone row can be seen
+    layer = ROWS_ABOVE if few else ROWS_BELOW
+    return ax.scatter(xy[:, 0], xy[:, 1], s=size, c="0.2", linewidths=0, zorder=layer)

@@ -11,11 +11,19 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 from scipy.spatial.transform import Rotation
 
-from manifold_book.reports.maps.cells import divide
-from manifold_book.reports.maps.marginals import PIECES, smooth_histogram, stack_tables
-from manifold_book.reports.maps.picture import Fit, Picture
-from manifold_book.reports.maps.projections import Azimuthal, degrees_of
-from manifold_book.reports.maps.shading import LINES, WRITING, Scale, mark_rows, shade_lattice
+from lib.geometry import SO3
+from manifold_book.reports.maps.cells import CELLS, divide, smooth_histogram, stack_tables
+from manifold_book.reports.maps.picture import (
+    LINES,
+    UNIFORM,
+    WRITING,
+    Fit,
+    Picture,
+    Scale,
+    mark_rows,
+    shade_lattice,
+)
+from manifold_book.reports.maps.views import Azimuthal, degrees_of
 
 # Both halves are seen from +Z, with X to the right and Y up.
 _HALVES = {"upper": Azimuthal(np.eye(3)), "lower": Azimuthal(np.diag([1, 1, -1]))}
@@ -33,9 +41,10 @@ class Poles(Picture):
         for axis, poles in zip(_AXES, _turned_axes(fit.draws), strict=True):
             sheets = [projection(poles) for projection in _HALVES.values()]
             self._marginals.append(smooth_histogram(sheets, _REACH, radius=_EQUATOR))
-            cells = divide(degrees_of(poles), PIECES, on_sphere=True)
+            cells = divide(degrees_of(poles), CELLS, on_sphere=True)
             table = cells.table(["elevation", "azimuth"], cells.mean_densities())
             tables.append({"axis": axis, **table, "times_uniform": 4 * np.pi * table["density"]})
+        self.unit, self.factor = UNIFORM, SO3().volume
         self.grid = stack_tables(tables)
         self.notes = [
             "Each column of discs shows where the rotations take one axis of the body (the "
@@ -66,7 +75,7 @@ class Poles(Picture):
         figure.suptitle(
             "The body's axes in the fixed frame: equal-area, seen from +Z", size="small"
         )
-        scale.explain(figure, axes, "multiples of the uniform density", 4 * np.pi)
+        scale.explain(figure, axes, UNIFORM, 4 * np.pi)
 
     def place_rows(self, ax: Axes) -> np.ndarray:
         ax.set(xlabel="rotation vector, x (°)", ylabel="rotation vector, y (°)")

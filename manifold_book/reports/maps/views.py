@@ -1,37 +1,110 @@
-"""Which parts of the sphere to show: one view of all the places, and close-ups of what it hides."""
+"""Which parts of the sphere to show, and how to flatten them.
+
+There is one view of all the locations, and close-ups of what it hides. Both projections keep areas,
+so a region looks as large as it is.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.polynomial import Polynomial
+from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from manifold_book.reports.maps.projections import (
-    Azimuthal,
-    EqualEarth,
-    degrees_of,
-    equal_earth,
-    vectors_of,
-)
+from lib.study import unit_vectors
+
+# Equal Earth's height, as a polynomial in its parametric latitude.
+_HEIGHT = Polynomial([0, 1.340264, 0, -0.081106, 0, 0, 0, 0.000893, 0, 0.003796])
+_SQUEEZE = np.sqrt(3) / 2  # the sine of that latitude, over the sine of the true one
+_TINY = 1e-12  # keeps the antipode, which has no image, from dividing by zero
 
 _MOST_VIEWS = 4  # one large, and three beside it
 _WIDEST = 1.6  # a view's width over its height, which is at least 1
 _FARTHEST_CORNER = 1.5  # as a chord: a little past the hemisphere, where shapes start to suffer
-_RECENTRINGS = 4  # each brings the middle of the view much nearer to that of the places
-# The margin round N places is this much, plus this over √N: few places have wide regions.
+_RECENTRINGS = 4  # each brings the middle of the view much nearer to that of the locations
+# The margin round N locations is this much, plus this over √N: few locations have wide regions.
 _MARGIN, _MARGIN_OF_ONE = 0.1, 2.0
-# The world is cut along Greenwich if that band has this many times fewer places than the date line.
+# The world is cut along Greenwich if that band has this many times fewer rows than the date line.
 _BAND_DEGREES, _EMPTIER = 20, 3
-# The bulk reaches this many times as far as nine places in ten. For a Gaussian, that is all of it.
+# The bulk reaches this many times as far as nine points in ten. For a Gaussian, that is all of it.
 _BULK_QUANTILE, _BULK_REACH = 0.9, 3
-# A close-up earns its space if its magnification, times its share of all places, is this much.
+# A close-up earns its space if its magnification, times its share of all locations, is this much.
 _LEAST_GAIN = 2.25
-# A spot is a few pixels wide, yet holds a fair share of all places. Its radius is a share of the
+# A spot is a few pixels wide, yet holds a fair share of all locations. Its radius is a share of the
 # view's. Its close-up reaches this many times its median radius: 7σ, for a Gaussian.
 _SPOT_RADIUS, _SPOT_SHARE, _SPOT_REACH = 1 / 50, 0.02, 6
-_FEWEST_PLACES = 5  # fewer have no shape to show
-_SAMPLED = 2000  # places searched for spots; they give a share to within a per cent
+_FEWEST_LOCATIONS = 5  # fewer have no shape to show
+_SAMPLED = 2000  # locations searched for spots; they give a share to within a per cent
 _LATTICE = 41  # points a side, which shade the parts of a view where cells are few
+
+
+def degrees_of(points: np.ndarray) -> np.ndarray:
+    """The latitude and longitude of unit vectors, along the last axis."""
+    x, y, z = np.moveaxis(points, -1, 0)
+    return np.degrees(np.stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)], axis=-1))
+
+
+def vectors_of(degrees: np.ndarray) -> np.ndarray:
+    """The inverse of `degrees_of`."""
+    return unit_vectors(*np.moveaxis(np.radians(degrees), -1, 0))
+
+
+def centred(degrees: np.ndarray) -> np.ndarray:
+    """The same angles, from −180° up to 180°."""
+    return (degrees + 180) % 360 - 180
+
+
+@dataclass(frozen=True)
+class Azimuthal:
+    """Lambert's projection: a point keeps its bearing from the centre, and lies a chord away.
+
+    The rows of `axes` are the directions to the right, up the page, and of the centre.
+    """
+
+    axes: np.ndarray
+
+    @classmethod
+    def about(cls, centre: np.ndarray) -> "Azimuthal":
+        """With north up."""
+        longitude = np.arctan2(centre[1], centre[0])
+        east = np.array([-np.sin(longitude), np.cos(longitude), 0])
+        return cls(np.array([east, np.cross(centre, east), centre]))
+
+    @property
+    def centre(self) -> np.ndarray:
+        return self.axes[2]
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        local = points @ self.axes.T
+        return local[..., :2] * np.sqrt(2 / np.maximum(1 + local[..., 2:], _TINY))
+
+    def inverse(self, xy: np.ndarray) -> np.ndarray:
+        squares = np.sum(xy**2, axis=-1, keepdims=True)
+        return np.concatenate([xy * np.sqrt(1 - squares / 4), 1 - squares / 2], -1) @ self.axes
+
+
+@dataclass(frozen=True)
+class EqualEarth:
+    """Šavrič, Patterson and Jenny's map of the world, with this `meridian` down its middle."""
+
+    meridian: float = 0
+
+    @property
+    def centre(self) -> np.ndarray:
+        return vectors_of(np.array([0, self.meridian]))
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        latitude, longitude = np.moveaxis(degrees_of(points), -1, 0)
+        return equal_earth(latitude, centred(longitude - self.meridian))
+
+
+def equal_earth(latitude: ArrayLike, east: ArrayLike) -> np.ndarray:
+    """The image of a latitude, so many degrees `east` of the middle. Past ±180° is off the map."""
+    parametric = np.arcsin(_SQUEEZE * np.sin(np.radians(latitude)))
+    # Each parallel is stretched by as much as its neighbours were squeezed.
+    x = np.radians(east) * np.cos(parametric) / (_SQUEEZE * _HEIGHT.deriv()(parametric))
+    return np.stack(np.broadcast_arrays(x, _HEIGHT(parametric)), axis=-1)
 
 
 @dataclass(frozen=True)
@@ -62,7 +135,7 @@ class View:
 def choose_views(points: np.ndarray, counted: np.ndarray, rng: np.random.Generator) -> list[View]:
     """A view of all the points, and then close-ups of those that are `counted`.
 
-    Copies and weights play no part: it is the distinct places that give a density its detail.
+    Repeats and weights play no part: it is the distinct locations that give a density its detail.
     """
     views, groups = [fit_view(points)], [np.unique(points[counted], axis=0)]
     for view, group in zip(views, groups, strict=True):  # both lists grow on the way
@@ -106,7 +179,7 @@ def _hidden_parts(
     """
 
     def earns_a_view(part: np.ndarray) -> bool:
-        if part.sum() < _FEWEST_PLACES:
+        if part.sum() < _FEWEST_LOCATIONS:
             return False
         zoom = view.corner[0] / fit_view(points[part]).corner[0]
         return bool(zoom * part.sum() / total > _LEAST_GAIN)

@@ -7,11 +7,21 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from lib.geometry import Sphere
-from manifold_book.reports.maps.backdrop import draw_frame, draw_land, draw_scale
-from manifold_book.reports.maps.coasts import outlines
-from manifold_book.reports.maps.graticule import draw_graticule
-from manifold_book.reports.maps.projections import Azimuthal, EqualEarth, degrees_of, vectors_of
-from manifold_book.reports.maps.views import choose_views, fit_view
+from manifold_book.reports.maps.backdrop import (
+    draw_frame,
+    draw_graticule,
+    draw_land,
+    draw_scale,
+    outlines,
+)
+from manifold_book.reports.maps.views import (
+    Azimuthal,
+    EqualEarth,
+    choose_views,
+    degrees_of,
+    fit_view,
+    vectors_of,
+)
 
 KM = 1 / 6371  # in radians
 WORLD = Sphere(2).sample(500, np.random.default_rng(0))

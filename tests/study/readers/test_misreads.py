@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from lib.study import read_locations, read_on_manifold, read_points
-from manifold_book.reports.rows import choose_rows
+from manifold_book.recipes.inputs import choose_rows
 
 NOISE = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=list("xyz"))
 

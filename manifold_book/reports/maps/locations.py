@@ -8,21 +8,29 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Polygon, Rectangle
 
 from manifold_book.reports.maps.backdrop import (
+    CREDIT,
     EARTH_RADIUS,
     draw_frame,
+    draw_graticule,
     draw_land,
     draw_scale,
+    name_location,
     shows_coasts,
 )
 from manifold_book.reports.maps.cells import divide
-from manifold_book.reports.maps.coasts import CREDIT
-from manifold_book.reports.maps.graticule import draw_graticule, name_place
-from manifold_book.reports.maps.picture import Fit, Picture, rounded
-from manifold_book.reports.maps.projections import degrees_of
-from manifold_book.reports.maps.shading import PLATE, WRITING, Scale, mark_rows, shade_nodes
-from manifold_book.reports.maps.views import View, choose_views
+from manifold_book.reports.maps.picture import (
+    PLATE,
+    WRITING,
+    Fit,
+    Picture,
+    Scale,
+    mark_rows,
+    rounded,
+    shade_nodes,
+)
+from manifold_book.reports.maps.views import View, choose_views, degrees_of
 
-_PIECES = 8000  # they make about 13,000 cells, at each of which the density is computed
+_CELLS = 8000  # they make about 13,000 cells, at each of which the density is computed
 _MAIN_SHARE = 2 / 3  # of the rows; the closest view with so many is the large one
 _OVERSHOOT = 1.1  # nodes a little outside a view let its contours run to the edge
 _SMALLEST_BOX = 0.03  # of a view's half-width: the mark of a close-up that would be a dot
@@ -31,22 +39,23 @@ _AREAS = {"m²": 1e-6, "hectare": 1e-2, "km²": 1, "100 km²": 1e2, "10,000 km²
 _CELL_DECIMALS = 10  # of a degree, in a polygon's text: far below the smallest cell
 
 
-class Places(Picture):
+class Locations(Picture):
     """Unless it is the `earth`, the sphere has no coasts, and is measured in degrees."""
 
     is_whole = True
 
     def __init__(self, fit: Fit, rng: np.random.Generator, *, earth: bool) -> None:
         self._fit, self._earth = fit, earth
-        places, weights = fit.points.values, fit.points.weights
-        self._weights = np.ones(len(places)) if weights is None else weights
+        locations, weights = fit.points.values, fit.points.weights
+        self._weights = np.ones(len(locations)) if weights is None else weights
         self._what = "rows" if weights is None else "weight"
-        self._views = choose_views(places, self._weights > 0, rng)
-        self._shares = [np.average(v.contains(places), weights=weights) for v in self._views]
+        self._views = choose_views(locations, self._weights > 0, rng)
+        self._shares = [np.average(v.contains(locations), weights=weights) for v in self._views]
         full = [i for i, share in enumerate(self._shares) if share > _MAIN_SHARE]
         self._main = min(full, key=lambda i: self._views[i].corner[0])
 
-        cells = divide(degrees_of(fit.draws), _PIECES, on_sphere=True)
+        self.unit, self.factor = self._units()
+        cells = divide(degrees_of(fit.draws), _CELLS, on_sphere=True)
         self._nodes = np.vstack([cells.points, *(view.lattice() for view in self._views)])
         self._heights = fit.density(self._nodes)
         densities = cells.mean_densities(self._heights[: len(cells.counts)])
@@ -63,6 +72,11 @@ class Places(Picture):
             "The map keeps areas. Its distance bar is true from west to east, at its centre. "
             "Grey dots are rows, and a ringed dot is a peak too narrow to draw."
         ]
+        if earth:
+            self.notes.append(
+                f"In the files, density_per_km2 is a probability. Multiply it by "
+                f"{self.factor * EARTH_RADIUS**2:,.10g} for the map's {self.unit}."
+            )
         if len(self._views) > 1:
             centres = [self.name(view.projection.centre) for view in self._views[1:]]
             listed = ", ".join(f"{_letter(i)} on {centre}" for i, centre in enumerate(centres, 1))
@@ -86,17 +100,17 @@ class Places(Picture):
             near = view.contains(self._nodes, enlarged=_OVERSHOOT)
             xy = view.projection(self._nodes[near])
             drawn = shade_nodes(ax, xy, self._heights[near], self._fit.levels, scale)
-            places = self._fit.points.values[self._weights > 0]
-            places = places[view.contains(places)]
+            locations = self._fit.points.values[self._weights > 0]
+            locations = locations[view.contains(locations)]
             for closer in self._close_ups(view).values():  # they would be one dot
-                places = places[~closer.contains(places)]
-            drawn.append(mark_rows(ax, view.projection(places), is_large=i == self._main))
+                locations = locations[~closer.contains(locations)]
+            drawn.append(mark_rows(ax, view.projection(locations), is_large=i == self._main))
             for artist in drawn:
                 artist.set(clip_path=outline, in_layout=False)
             if others:
                 ax.set_title(self._title(i), size="small", pad=3)
                 self._mark_close_ups(ax, view)
-        scale.explain(figure, list(axes.values()), *self._units())
+        scale.explain(figure, list(axes.values()), self.unit, self.factor)
 
     def place_rows(self, ax: Axes) -> np.ndarray:
         self._draw_backdrop(ax, self._views[0], is_large=True)
@@ -105,7 +119,7 @@ class Places(Picture):
     def name(self, point: np.ndarray) -> str:
         holding = [view for view in self._views if view.contains(point)] or self._views[:1]
         width = min(view.corner[0] for view in holding)
-        return name_place(point, np.degrees(width) / 200)  # to about a pixel
+        return name_location(point, np.degrees(width) / 200)  # to about a pixel
 
     def converted(self, densities: np.ndarray) -> dict[str, np.ndarray]:
         return {"density_per_km2": densities / EARTH_RADIUS**2} if self._earth else {}

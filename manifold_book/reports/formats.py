@@ -1,34 +1,41 @@
-"""Results as CSV files that join back to the input, and that a spreadsheet will not run."""
+"""Results as files. A CSV file joins back to the input, and a spreadsheet will not run it."""
 
+import io
+import json
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lib.geometry import InputError
 from lib.study import Points
 
 _CLASH_SUFFIX = "_input"
 _NUMBER = r"\s*[+-](([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?|[iI]nf)\s*"
 
 
-def row_table(points: Points, results: dict[str, Any]) -> dict[str, Any]:
-    """The columns of a table with one row for each row of the file: number, names, results."""
+def encode(name: str, content: Any) -> bytes:
+    """A .csv from a table, a .npy from an array, and a .npz or a .json from a dict."""
+    if name.endswith(".csv"):
+        return _csv_bytes(content)
+    if name.endswith(".json"):
+        return json.dumps(content).encode()
+    buffer = io.BytesIO()
+    if name.endswith(".npy"):
+        np.save(buffer, content, allow_pickle=False)
+    else:
+        np.savez(buffer, **content)
+    return buffer.getvalue()
+
+
+def row_table(points: Points, results: dict[str, Any]) -> pd.DataFrame:
+    """A table with one row for each row of the file: number, names, results."""
     everyone = pd.RangeIndex(len(points.others))
     ours = {}
     for name, values in results.items():
-        if values is None:
-            continue
-        if np.shape(values) != points.rows.shape:
-            raise InputError(
-                f"{name} has shape {np.shape(values)}: give one value for each of the "
-                f"{len(points.rows):,} points"
-            )
         column = pd.Series(values).set_axis(points.rows)
-        # A gap would turn whole numbers into 1.0 and 2.0.
-        ours[name] = (column if column.dtype.kind == "f" else column.astype(object)).reindex(
-            everyone
-        )
+        if column.dtype.kind in "ib" and len(column) < len(everyone):
+            column = column.convert_dtypes()  # or a gap would turn 1 and True into 1.0
+        ours[name] = column.reindex(everyone)
 
     table: dict[str, Any] = {"row": everyone}
     theirs = sorted(points.others.items(), key=lambda item: item[0] not in points.ids)
@@ -40,15 +47,15 @@ def row_table(points: Points, results: dict[str, Any]) -> dict[str, Any]:
         # Our columns keep their names, since programs look for them.
         while free in table or free in ours or (free != name and free in as_written):
             free += _CLASH_SUFFIX
-        table[free] = cells
-    return table | ours
+        table[free] = cells.set_axis(everyone)
+    return pd.DataFrame(table | ours)
 
 
 def _are_labels(points: Points, cells: pd.Series) -> bool:
     return bool((cells.to_numpy()[points.rows].astype(str) == points.labels).all())
 
 
-def csv_bytes(columns: dict[str, Any]) -> bytes:
+def _csv_bytes(columns: dict[str, Any] | pd.DataFrame) -> bytes:
     """A table in UTF-8. A column that is None is left out."""
     table = pd.DataFrame({name: cells for name, cells in columns.items() if cells is not None})
     for name in table.select_dtypes(exclude=["number", "bool"]):

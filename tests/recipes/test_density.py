@@ -1,8 +1,7 @@
 """The density recipe's weights, its second file and its tables."""
 
-import warnings
+import re
 
-import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,27 +9,7 @@ from scipy import stats
 
 from lib.geometry import InputError
 from lib.study import read_on_manifold
-from manifold_book.site.sources import default_root, read_notebook
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    """Run the cells here, with no kernel and no page. Returns their variables."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("MANIFOLD_BOOK_RESULTS", raising=False)
-    monkeypatch.setattr(warnings, "formatwarning", warnings.formatwarning)
-    cells = read_notebook(default_root() / "book/recipes/density.ipynb")["cells"]
-    defaults, *code = ("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
-
-    def run(**parameters):
-        variables = {}
-        exec(defaults, variables)
-        variables |= parameters
-        with matplotlib.rc_context({"backend": "agg"}):
-            exec("\n".join(code), variables)
-        return variables
-
-    return run
+from manifold_book import density
 
 
 def read(tmp_path, text, manifold, name="data.csv", **options):
@@ -39,40 +18,43 @@ def read(tmp_path, text, manifold, name="data.csv", **options):
 
 
 @pytest.mark.parametrize("max_points", [20000, 600])
-def test_weights_turn_even_angles_into_the_law_that_they_follow(run, capsys, max_points):
+def test_weights_turn_even_angles_into_the_law_that_they_follow(max_points):
     law, angles = stats.vonmises(4), np.random.default_rng(0).uniform(-np.pi, np.pi, 1500)
     weights = np.where(np.arange(1500) == 7, 0, law.pdf(angles))
-    pd.DataFrame({"w": weights, "angle": np.degrees(angles)}).to_csv("data.csv", index=False)
-    found = run(data="data.csv", manifold="circle", weights="w", max_points=max_points)
-    assert "Warning" not in capsys.readouterr().out
-    table = pd.read_csv("results/points.csv")
-    np.testing.assert_allclose(table["w"], weights)
+    data = pd.DataFrame({"w": weights, "angle": np.degrees(angles)})
+    found = density(data, manifold="circle", weights="w", max_points=max_points)
+    assert not found.warnings
+    table = found.points
+    np.testing.assert_allclose(table["w"].astype(float), weights)
     assert np.average(abs(table["log_density"] - law.logpdf(angles)), weights=weights) < 0.15
     # Unweighted, the score would be log 2π = 1.84 or more, and the 50% region would hold 11%.
-    assert found["loss"].stderr < 0.1
-    assert found["loss"].value == pytest.approx(law.entropy(), abs=4 * found["loss"].stderr)
+    assert found.loss.stderr < 0.1
+    assert found.loss.value == pytest.approx(law.entropy(), abs=4 * found.loss.stderr)
     assert np.average(table["region"] <= 0.5, weights=weights) == pytest.approx(0.5, abs=0.06)
 
 
-def test_a_table_of_counts_is_scored_by_splitting_the_counts(run, capsys):
+def test_a_table_of_counts_is_scored_by_splitting_the_counts():
     law = stats.vonmises(1)
     angles = law.rvs(1500, random_state=0)
     directions, counts = np.unique(np.round(np.degrees(angles), -1) % 360, return_counts=True)
-    pd.DataFrame({"direction": directions, "n": counts}).to_csv("data.csv", index=False)
-    loss = run(data="data.csv", manifold="circle", weights="n")["loss"]
-    assert "counts of 1,500 observations" in capsys.readouterr().out
+    data = pd.DataFrame({"direction": directions, "n": counts})
+    found = density(data, manifold="circle", weights="n")
+    assert "The weights were taken as counts of 1,500 observations." in found.notes
+    loss = found.loss
     assert loss.stderr < 0.05 and loss.value == pytest.approx(law.entropy(), abs=4 * loss.stderr)
 
 
-def test_a_survey_and_a_second_file(run, capsys):
+def test_a_survey_and_a_second_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     degrees = [46.5, 8.1] + np.random.default_rng(0).normal(0, 0.01, (300, 2))
     survey = pd.DataFrame(degrees, columns=["lat", "lon"]).assign(tag=np.arange(300), kind="a")
     survey.to_csv("data.csv", index=False)
     sites = {"lon": [degrees[5, 1], None, 9], "lat": [degrees[5, 0], 46, 46]}
     pd.DataFrame({"site_id": ["007", "008", "009"], **sites}).to_csv("at.csv", index=False)
-    run(data="data.csv", at="at.csv", ids="tag", labels="kind", drop_incomplete=True)
-    report = capsys.readouterr().out
-    assert report.count("Warning") == 1 and "Warning: in at.csv, 1 of 3 rows" in report
+    found = density("data.csv", at="at.csv", ids="tag", labels="kind", drop_incomplete=True)
+    (warning,) = found.warnings
+    assert str(warning).startswith("in at.csv, 1 of 3 rows")
+    found.save("results")
 
     points, grid = pd.read_csv("results/points.csv"), pd.read_csv("results/grid.csv")
     scored = pd.read_csv("results/density_at.csv", dtype={"site_id": str})
@@ -83,6 +65,26 @@ def test_a_survey_and_a_second_file(run, capsys):
     assert list(released) == ["density", "log_density", "label"]
     np.testing.assert_allclose(released["density"], points["density"])
     assert grid["density_per_km2"] @ grid["area_km2"] == pytest.approx(1, abs=0.005)
+
+    # The rule, the colour bar and the table of peaks agree on a unit.
+    rule = re.search(r"Multiply it by ([\d,.]+) for the map's (.*?)\.", " ".join(found.notes))
+    bar, peaks = found.figure().axes[-1], found.tables["peaks"]
+    highest = grid["density_per_km2"].max() * float(rule[1].replace(",", ""))
+    assert bar.get_ylabel() == rule[2] == "rows per km²"
+    assert [bar.get_ylim()[1], peaks[rule[2]][0]] == pytest.approx([highest] * 2, rel=0.05)
+
+
+def test_a_torus_across_its_seam():
+    law = stats.vonmises(kappa=4, loc=np.pi)
+    angles = law.rvs((800, 2), random_state=0)
+    found = density(np.degrees(angles), manifold="torus")
+    assert np.median(abs(found.points["log_density"] - law.logpdf(angles).sum(axis=1))) < 0.2
+    assert "km" not in " ".join(found.notes)
+
+
+def test_coarse_angles_repeat_the_warning():
+    degrees = 45 * np.round(np.degrees(stats.vonmises(4).rvs((500, 1), random_state=0)) / 45)
+    assert "Warning: the angles are rounded to 45°" in repr(density(degrees, manifold="circle"))
 
 
 @pytest.mark.parametrize(

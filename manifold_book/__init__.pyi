@@ -1,0 +1,9 @@
+from .recipes.density import DensityResult as DensityResult
+from .recipes.density import density as density
+from .recipes.distances import DistancesResult as DistancesResult
+from .recipes.distances import distances as distances
+from .recipes.eigenmap import EigenmapResult as EigenmapResult
+from .recipes.eigenmap import eigenmap as eigenmap
+from .recipes.projection import ProjectionResult as ProjectionResult
+from .recipes.projection import projection as projection
+from .recipes.result import Result as Result
