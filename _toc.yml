@@ -46,5 +46,6 @@ parts:
           - file: book/manual/api/stochastic
           - file: book/manual/api/learning
           - file: book/manual/api/study
+          - file: book/manual/api/recipes
       - file: book/manual/performance
       - file: book/manual/contributing

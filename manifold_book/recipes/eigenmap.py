@@ -240,7 +240,7 @@ def _draw_embedding(
         ax.set_title(f"{name}: {len(members):,} rows", size="small")
         ax.set_xlabel(f"its own {kind}", size="small")
         if not is_rest:
-            centre = np.median(xy[members], axis=0)
+            centre = tuple(np.median(xy[members], axis=0))
             whole.annotate(str(k), centre, (5, 4), textcoords="offset points", weight="bold")
     whole.set_title("All rows", size="small")
     whole.set_xlabel(f"eigenfunctions 1 and {second + 1}", size="small")

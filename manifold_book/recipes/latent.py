@@ -40,16 +40,15 @@ class Chart:
 
         self.model, self.metric = model, GPMetric(model, variance_weight=variance_weight)
         # A fitted row keeps the point that the fit gave it, which a search might not find again.
-        found = fitted_positions(model, Y)
+        found = fitted_positions(np.asarray(model.Y), Y)
         self.latent = self.metric.points[found]
         if (is_new := found < 0).any():
             self.latent[is_new] = self.metric.encode(Y[is_new])
         self.residuals = np.linalg.norm(Y - self.metric.decode(self.latent), axis=1)
 
 
-def fitted_positions(model: Any, Y: np.ndarray) -> np.ndarray:
+def fitted_positions(fitted: np.ndarray, Y: np.ndarray) -> np.ndarray:
     """Where each row is among those that a model was fitted to, or −1."""
-    fitted = np.asarray(model.Y)
     # In single precision, so that a row is still found after a trip through a text file.
     rounded = (np.vstack([fitted, Y]) - fitted.mean(axis=0)) / fitted.std()
     keys = pd.util.hash_pandas_object(pd.DataFrame(rounded.astype(np.float32)), index=False)

@@ -95,10 +95,16 @@ def _prepared_by_content(model: Any, points: Points, standardize: bool) -> Point
     fitted, Y = np.asarray(model.Y), points.dense()
     spreads = np.where(np.ptp(Y, axis=0) > 0, Y.std(axis=0), 1)
     scaled = points.standardized(np.array([Y.mean(axis=0), spreads]))
-    if (fitted_positions(model, Y) >= 0).any():
-        return points
-    if (fitted_positions(model, scaled.values) >= 0).any():  # so it was made from this very file
-        return scaled
+    for candidate in points, scaled:  # one of them matches if this is the model's own file
+        values = candidate.dense()
+        same = fitted_positions(fitted, values) >= 0
+        if (fitted_positions(np.sort(fitted), np.sort(values))[~same] >= 0).sum() > same.sum():
+            raise InputError(
+                "it does not record its columns, and these are in another order than when it was "
+                "made: give that order in columns, or make it again"
+            )
+        if same.any():
+            return candidate
     if truth("standardize", standardize):
         raise InputError(
             "it does not record the scales of standardize, and these rows would give other ones: "

@@ -161,7 +161,8 @@ def projection(
 
     plotted = rng.permutation(len(points))[:_PLOTTED_ROWS]
     view = _widest_view(projected, plotted)
-    per_row, files = numbered("direction", view), {"projected.npy": points.aligned(projected)}
+    per_row = numbered("direction", view)
+    files: dict[str, Any] = {"projected.npy": points.aligned(projected)}
     source = "The saved map" if is_saved else "The map"
     notes = [f"{source} is {f'of the {linear_map.kind} kind' if linear_map else 'the identity'}."]
     if change is not None:

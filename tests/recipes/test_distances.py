@@ -49,7 +49,7 @@ def test_the_gplvm_from_a_few_rows_to_all(monkeypatch):
 
 @pytest.fixture(scope="module", params=[False, True], ids=["plain", "standardized"])
 def saved(request, tmp_path_factory):
-    """A run on the first 70 rows, its model.json, and that file as it is with no names or scales."""
+    """A run on the first 70 rows, its model.json, and that file with no names or scales."""
     folder = tmp_path_factory.mktemp("model")
     first = distances(ARC[:70], **QUICK, standardize=request.param, rows="0:4")
     first.save(folder)
@@ -76,7 +76,9 @@ def test_a_model_without_names_or_scales_opens_and_is_checked_by_its_data(saved)
     again = distances(ARC[:70], rows="0:4", **options)
     np.testing.assert_allclose(again.distances, first.distances, rtol=1e-4)
     with pytest.raises(InputError, match="does not record"):
-        distances(ARC[["y", "x"]][:70][ANGLES[:70] > 1.8], **options)
+        distances(ARC[["y", "x"]][:70], **options)
+    with pytest.raises(InputError, match="does not record"):
+        distances(ARC[70:] * 2.54, **options)
 
 
 @pytest.mark.parametrize(

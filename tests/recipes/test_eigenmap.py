@@ -1,12 +1,13 @@
 import numpy as np
 import pandas as pd
+import pytest
 
 from lib.geometry import Sphere
 from manifold_book import eigenmap
 
 
 def test_a_circle(tmp_path):
-    angles = np.random.default_rng(0).uniform(0, 2 * np.pi, 1000)
+    angles = np.random.default_rng(0).uniform(0, 2 * np.pi, 1500)
     table = pd.DataFrame({"x": 2 * np.cos(angles), "y": 2 * np.sin(angles), "kind": "a"})
     result = eigenmap(table, labels="kind", n_components=4)
     result.save(tmp_path)
@@ -23,7 +24,9 @@ def test_two_spheres_keep_their_eigenvalues_and_each_gets_a_picture():
     X, is_second = Sphere(2).sample(1500, np.random.default_rng(0)), np.arange(1500) % 3 == 0
     result = eigenmap(X + 5 * is_second[:, None], n_components=7)
     # Each unit sphere has the eigenvalue 2 three times.
-    np.testing.assert_allclose(result.estimator.eigenvalues_, [0] + [2] * 6, atol=0.25)
+    fit = result.estimator
+    assert fit.eigenvalues_[0] == pytest.approx(0, abs=1e-9)
+    assert (abs(fit.eigenvalues_ - 2) < np.minimum(fit.eigenvalue_errors_, 1))[1:].all()
     np.testing.assert_array_equal(result.points["cluster"], is_second)
     assert "2 separate pieces" in result.findings[2]
     for ax, sphere in zip(result.figure().axes[1:], [X[~is_second], X[is_second]], strict=True):
