@@ -18,7 +18,7 @@ def views(size=120):
 
 def bench_fit():
     """100 rotated views of a 120 × 120 photograph, d = 6, RBF kernel. The peer is given centred
-    data and its own default start. Both run until GPy's optimiser stops."""
+    data. Both start from principal components, and run until GPy's optimiser stops."""
     Y = views()
 
     def plain():
@@ -26,11 +26,11 @@ def bench_fit():
         model.optimize()
         return model
 
-    ours, theirs = measure(lambda: fit_gplvm(Y, 6)), measure(plain, repeats=1)
+    ours, theirs = measure(lambda: fit_gplvm(Y, 6, init="pca")), measure(plain, repeats=1)
     likelihoods = ours.result.log_likelihood(), theirs.result.log_likelihood()
     larger = views(380)
     with warnings.catch_warnings(action="ignore"):
-        large = measure(lambda: fit_gplvm(larger, 6), repeats=1)
+        large = measure(lambda: fit_gplvm(larger, 6, init="pca"), repeats=1)
     return Row(
         job="Fit a GPLVM to 100 × 14,400",
         target="the peer's likelihood, 10× sooner",
@@ -46,7 +46,7 @@ def bench_fit():
 def bench_metric():
     """The expected metric of that model at 200 points near its latent points. Building the
     `GPMetric` is done once and timed apart. The larger model repeats every pixel ten times."""
-    model = fit_gplvm(views(), 6)
+    model = fit_gplvm(views(), 6, init="pca")
     latent = np.array(model.X)
     z = np.tile(latent, (2, 1)) + np.random.default_rng(0).normal(0, 0.1, (200, 6))
     set_up = measure(lambda: GPMetric(model))
@@ -77,8 +77,8 @@ def neighbour_errors(model, labels):
 
 def bench_sparse_fit():
     """1,000 of scikit-learn's handwritten digits, d = 2, 100 inducing points. The peer is given
-    standardised data, and 1,000 evaluations. Our time is until we first pass the bound that it ends
-    with, or else until we end."""
+    standardized data, and 1,000 evaluations. Both start from principal components. Our time is
+    until we first pass the bound that it ends with, or else until we end."""
     Y, labels = (array[:1000] for array in load_digits(return_X_y=True))
     Y = (Y - Y.mean(axis=0)) / np.sqrt(Y.var(axis=0).mean())
 
@@ -89,11 +89,13 @@ def bench_sparse_fit():
         return model
 
     theirs = measure(plain, repeats=1)
-    whole = ours = measure(lambda: fit_gplvm(Y, 2, n_inducing=100), repeats=1)
+    whole = ours = measure(lambda: fit_gplvm(Y, 2, init="pca", n_inducing=100), repeats=1)
     bounds = [np.asarray(timing.result.log_likelihood()).item() for timing in (whole, theirs)]
     for steps in range(100, 1000, 100):
         with warnings.catch_warnings(action="ignore"):
-            early = measure(lambda n=steps: fit_gplvm(Y, 2, n_inducing=100, max_iters=n), repeats=1)
+            early = measure(
+                lambda n=steps: fit_gplvm(Y, 2, init="pca", n_inducing=100, max_iters=n), repeats=1
+            )
         if early.result.log_likelihood() >= bounds[1] or early.seconds > whole.seconds:
             ours = min(early, whole, key=lambda timing: timing.seconds)
             break
@@ -111,13 +113,13 @@ def bench_sparse_fit():
 
 
 def bench_large_sparse_fit():
-    """10,000 noisy points of a wavy surface in 50 dimensions, d = 2, 100 inducing points. Growth is
-    from a tenth of the rows, and compares the time of one evaluation."""
+    """10,000 noisy points of a wavy surface in 50 dimensions, d = 2, 100 inducing points, one
+    start. Growth is from a tenth of the rows, and compares the time of one evaluation."""
     rng = np.random.default_rng(0)
     phases = rng.uniform(-1, 1, (10_000, 2)) @ rng.normal(size=(2, 50)) + rng.uniform(0, 6, 50)
     Y = np.sin(phases) + rng.normal(0, 0.05, phases.shape)
-    ours = measure(lambda: fit_gplvm(Y, 2, n_inducing=100), repeats=1)
-    small = measure(lambda: fit_gplvm(Y[:1000], 2, n_inducing=100), repeats=1)
+    ours = measure(lambda: fit_gplvm(Y, 2, init="pca", n_inducing=100), repeats=1)
+    small = measure(lambda: fit_gplvm(Y[:1000], 2, init="pca", n_inducing=100), repeats=1)
     each = [t.seconds / t.result.optimization_runs[0].funct_eval for t in (small, ours)]
     noise = np.sqrt(ours.result.likelihood.variance.item())
     return Row(

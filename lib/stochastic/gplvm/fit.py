@@ -3,8 +3,8 @@
 The fit maximises ln p(Y | latent points, kernel, noise), which `likelihood` states.
 """
 
-import math
 import warnings
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -12,13 +12,13 @@ import GPy
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.manifold import Isomap
 from threadpoolctl import threadpool_limits
 
 from lib.geometry import InputError
 from lib.geometry.arrays import as_table, spread_out
 from lib.geometry.randomness import Seed, as_generator
 from lib.stochastic.gplvm.likelihood import (
+    BEATEN,
     CONVERGED,
     INDUCING_JITTER,
     OUT_OF_ITERATIONS,
@@ -31,11 +31,15 @@ from lib.stochastic.gplvm.likelihood import (
     to_vector,
 )
 from lib.stochastic.gplvm.models import amplitudes, build_model, in_data_units
+from lib.stochastic.gplvm.starts import automatic_starts, pruned_isomap, starting_points
 
 # The fit would amplify last-digit differences between Y and cY + b. Rounding the standardized data
 # to a grid removes them, and one this fine is far below any noise that the model can fit.
 _GRID = 2.0**16
 _START_JITTER = 0.01  # of the start's spread: restarts differ, and keep its layout
+_BULK = 0.75  # the share of the rows that sets the data's radius
+_FAR = 20  # radii; one such row weighs as much as hundreds, and skewed data stay within ten
+_MOST_NAMED = 10
 _SMALL_MATRIX = 500  # below this side, BLAS's threads cost more in waiting than they save
 
 
@@ -44,7 +48,7 @@ def fit_gplvm(
     latent_dim: int,
     *,
     kernel: Any = None,
-    init: str | ArrayLike = "pca",
+    init: str | ArrayLike = "auto",
     max_iters: int = 1000,
     n_inducing: int | None = None,
     rng: Seed = None,
@@ -72,18 +76,20 @@ def fit_gplvm(
     kernel : GPy kernel, optional
         It is copied. Its starting variances are taken as multiples of the data's mean variance.
         The default is an isotropic RBF, which is several times faster to fit than any other.
-    init : {"pca", "isomap"} or array_like of shape (N, latent_dim), default "pca"
-        The starting points. Isomap keeps a loop of data from folding.
+    init : {"auto", "pca", "isomap"} or array_like of shape (N, latent_dim), default "auto"
+        The starting points. Principal components fold a curved sheet or a loop, and Isomap unrolls
+        it. "auto" tries both, and Isomap on a graph without short circuits, and keeps the likeliest
+        fit. A start that falls far behind is given up early.
     max_iters : int, default 1000
-        The optimiser's limit.
+        The optimiser's limit, for each start.
     n_inducing : int, optional
         M, from 1 to N. If given, the model is sparse, and Titsias's lower bound is maximised.
         Use enough to cover the latent space: 100 suits two dimensions.
     rng : int or numpy.random.Generator, optional
         If given, the start is jittered by 1% of its spread, so that restarts differ.
     progress : callable, optional
-        Called as ``progress(done, max_iters)`` after each iteration, and with ``done = max_iters``
-        at the end.
+        Called as ``progress(done, max_iters)`` as the fit goes on, and with ``done = max_iters`` at
+        the end.
 
     Returns
     -------
@@ -122,6 +128,40 @@ def fit_gplvm(
     >>> bool(abs(model.predict(model.X.values)[0] - Y).max() < 0.2)
     True
     """
+    return _fits(Y, latent_dim, 1, kernel, init, max_iters, n_inducing, rng, progress)[0]
+
+
+def fits_from_different_starts(
+    Y: ArrayLike,
+    latent_dim: int,
+    count: int = 3,
+    *,
+    kernel: Any = None,
+    init: str | ArrayLike = "auto",
+    max_iters: int = 1000,
+    n_inducing: int | None = None,
+    rng: Seed = None,
+    progress: Progress | None = None,
+) -> list[GPy.core.GP]:
+    """`count` fits whose spread shows how far a distance depends on the start.
+
+    To the starts of `init` it adds ``count − 1`` from Isomap on graphs with random edge lengths.
+    The likeliest fits are returned in order, except that an explicit `init` keeps the first place.
+    """
+    return _fits(Y, latent_dim, count, kernel, init, max_iters, n_inducing, rng, progress)
+
+
+def _fits(
+    Y: ArrayLike,
+    latent_dim: int,
+    count: int,
+    kernel: Any,
+    init: str | ArrayLike,
+    max_iters: int,
+    n_inducing: int | None,
+    rng: Seed,
+    progress: Progress | None,
+) -> list[Any]:
     Y = as_table(Y, "Y")
     _check_sizes(Y, latent_dim, max_iters, n_inducing)
     kernel = None if kernel is None else _own_copy(kernel, latent_dim)
@@ -130,27 +170,61 @@ def fit_gplvm(
     means = Y.mean(axis=0)
     scale = np.sqrt(np.mean((Y - means) ** 2))
     scores = principal_scores(np.round((Y - means) / scale * _GRID) / _GRID)
-    latent = starting_points(init, scores, latent_dim)
+    is_automatic = isinstance(init, str) and init == "auto"
+    if is_automatic:
+        starts = automatic_starts(scores, latent_dim)
+    else:
+        starts = [starting_points(init, scores, latent_dim)]
+    generator = as_generator(0 if rng is None else rng)
     if rng is not None:
-        latent += _START_JITTER * latent.std() * as_generator(rng).standard_normal(latent.shape)
+        for latent in starts:
+            latent += _START_JITTER * latent.std() * generator.standard_normal(latent.shape)
+    n_usual = len(starts)
+    starts += [pruned_isomap(scores, latent_dim, generator) for _ in range(count - 1)]
+
+    fits: list[tuple[Ascent, Any]] = []
+    report = _shared_progress(progress, len(starts), max_iters)
+    for index, latent in enumerate(starts):
+        rivals = [ascent for ascent, _ in fits] if index < n_usual else []
+        ascent = Ascent(max_iters, scores.size, partial(report, index), rivals)
+        fits.append((ascent, _climb(scores, latent, n_inducing, kernel, ascent)))
+    fixed = 0 if is_automatic else 1
+    fits[fixed:] = sorted(fits[fixed:], key=lambda fit: (fit[0].status == BEATEN, fit[0].f_opt))
+
+    if (status := fits[0][0].status) != CONVERGED:
+        advice = "raise max_iters" if status == OUT_OF_ITERATIONS else "the data may lack noise"
+        message = f"the GPLVM fit stopped short of convergence ({status}): {advice}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    return [in_data_units(compact, Y, means, scale) for _, compact in fits[:count]]
+
+
+def _shared_progress(
+    progress: Progress | None, n_starts: int, max_iters: int
+) -> Callable[[int, int], None]:
+    """A function of a start's index and its iteration, which gives each start an equal share."""
+    reported = 0
+
+    def report(index: int, iteration: int) -> None:
+        nonlocal reported
+        done = (index * max_iters + iteration) // n_starts
+        if progress and done > reported:
+            reported = done
+            progress(done, max_iters)
+
+    return report
+
+
+def _climb(
+    scores: np.ndarray, latent: np.ndarray, n_inducing: int | None, kernel: Any, ascent: Ascent
+) -> Any:
     inducing = latent[spread_out(latent, n_inducing or 0)]
     start = Parameters(latent, inducing, log_variance=0.0, log_noise=0.0)
-
-    ascent = Ascent(max_iters, scores.size, progress)
-    threads = 1 if (n_inducing or len(Y)) < _SMALL_MATRIX else None
+    threads = 1 if (n_inducing or len(scores)) < _SMALL_MATRIX else None
     # Line searches try wild values, and then step back.
     with np.errstate(all="ignore"), threadpool_limits(threads, user_api="blas"):
         if kernel is None:
-            compact = _fit_default_kernel(scores, start, ascent)
-        else:
-            compact = _fit_any_kernel(scores, start, ascent, kernel)
-    if ascent.status != CONVERGED:
-        advice = (
-            "raise max_iters" if ascent.status == OUT_OF_ITERATIONS else "the data may lack noise"
-        )
-        message = f"the GPLVM fit stopped short of convergence ({ascent.status}): {advice}"
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    return in_data_units(compact, Y, means, scale)
+            return _fit_default_kernel(scores, start, ascent)
+        return _fit_any_kernel(scores, start, ascent, kernel.copy())
 
 
 def _fit_default_kernel(scores: np.ndarray, start: Parameters, ascent: Ascent) -> Any:
@@ -199,42 +273,6 @@ def _own_copy(kernel: Any, latent_dim: int) -> Any:
     return kernel.copy()
 
 
-_LEAST_SPREAD = 1e-3  # of the first component's; a smaller one is not blown up to unit variance
-_DISTINCT_DECIMALS = 8  # rows of standardized data that agree this far differ only by rounding
-_NEIGHBOURS = 6  # more would cut across a loop; fewer, and the graph may fall apart
-_MOST_ISOMAP_ROWS = 1500  # Isomap costs their cube; any other rows are placed by its `transform`
-
-
-def starting_points(init: str | ArrayLike, scores: np.ndarray, latent_dim: int) -> np.ndarray:
-    """A new array (N, latent_dim), from the data's principal `scores` or from `init` itself."""
-    if not isinstance(init, str):
-        start = as_table(init, "init").copy()
-        if start.shape != (len(scores), latent_dim):
-            raise InputError(f"init must have shape {len(scores), latent_dim}, got {start.shape}")
-        return start
-    if init == "pca":
-        spreads = scores[:, :latent_dim].std(axis=0)
-        # Unit variances, as in GPy's own start, except where a component is only rounding.
-        return scores[:, :latent_dim] / np.maximum(spreads, _LEAST_SPREAD * spreads[0])
-    if init == "isomap":
-        # Repeated rows would use up one another's neighbours.
-        distinct, rows = np.unique(scores.round(_DISTINCT_DECIMALS), axis=0, return_inverse=True)
-        isomap = Isomap(
-            n_neighbors=min(_NEIGHBOURS, len(distinct) - 1),
-            n_components=latent_dim,
-            eigen_solver="dense",
-        )
-        stride = math.ceil(len(distinct) / _MOST_ISOMAP_ROWS)
-        start = isomap.fit(distinct[::stride]).transform(distinct)[rows]
-        return start / start[:, 0].std()
-    raise InputError(f'init must be "pca", "isomap" or an array, got {init!r}')
-
-
-_BULK = 0.75  # the share of the rows that sets the data's radius
-_FAR = 20  # radii; one such row weighs as much as hundreds, and skewed data stay within ten
-_MOST_NAMED = 10
-
-
 def warn_of_far_rows(Y: np.ndarray) -> None:
     """A row that dwarfs the data can set the kernel, and the rest are then taken for noise."""
     distinct = np.unique(Y, axis=0)  # or many repeats of one row would make the radius 0
@@ -250,5 +288,5 @@ def warn_of_far_rows(Y: np.ndarray) -> None:
             f"to {distances.max() / radius:,.0f} times as far from the centre as most rows. That "
             "can distort lengths among the others: mend or remove such rows, or fit them apart",
             RuntimeWarning,
-            stacklevel=3,
+            stacklevel=4,
         )

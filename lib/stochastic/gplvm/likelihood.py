@@ -178,6 +178,7 @@ Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]  # a loss, and its 
 Progress = Callable[[int, int], object]
 
 CONVERGED, OUT_OF_ITERATIONS, STUCK = "Converged", "Maximum number of iterations reached", "Stuck"
+BEATEN = "Far behind another start"
 
 # A GPLVM's likelihood has long, nearly level ridges, along which the latent space bends and the
 # geometry stays as it is. On data with no noise it even rises without end, as the noise shrinks. So
@@ -185,6 +186,7 @@ CONVERGED, OUT_OF_ITERATIONS, STUCK = "Converged", "Maximum number of iterations
 _STRETCH = 100
 _SHARE_OF_NOISE, _SHARE_OF_DATA = 4e-3, 1e-5  # the climb ends at a fall below the sum of these
 _EARLY_SHARE = 0.02  # of that sum, while half the iterations are left: a plateau may yet end
+_FAR_BEHIND = 0.05  # in ln p for each value, as if a tenth more variance were unexplained
 _MEMORY = 30  # steps that L-BFGS keeps; with its usual 10, it takes several times as many
 _EVALUATIONS_PER_STEP = 5  # a line search seldom needs two
 
@@ -192,19 +194,34 @@ _EVALUATIONS_PER_STEP = 5  # a line search seldom needs two
 class Ascent(Optimizer):
     """An optimiser in GPy's form, for `n_values` numbers of variance 1. `run` sets `x_opt`.
 
-    `noise_at` gives the model's noise variance at a vector of parameters.
+    `noise_at` gives the model's noise variance at a vector of parameters. The climb is given up if,
+    after any stretch, it is far behind where one of its `rivals` was by then.
     """
 
     noise_at: Callable[[np.ndarray], float]
 
-    def __init__(self, max_iters: int, n_values: int, progress: Progress | None) -> None:
+    def __init__(
+        self,
+        max_iters: int,
+        n_values: int,
+        progress: Callable[[int], object],
+        rivals: list["Ascent"],
+    ) -> None:
         super().__init__(max_iters=max_iters)
         self.opt_name = "L-BFGS-B"
         self._n_values = n_values
         self._progress = progress
+        self._rivals = rivals
+        self.losses: list[float] = []
 
     def opt(self, x_init: np.ndarray, f_fp: Objective, **unused: Any) -> None:
-        losses: list[float] = []
+        losses = self.losses
+
+        def is_beaten() -> bool:
+            if not losses or len(losses) % _STRETCH or not self._rivals:
+                return False
+            best = min((rival.losses or [np.inf])[: len(losses)][-1] for rival in self._rivals)
+            return losses[-1] > best + _FAR_BEHIND * self._n_values
 
         def is_level(x: np.ndarray) -> bool:
             if len(losses) <= _STRETCH:
@@ -216,9 +233,8 @@ class Ascent(Optimizer):
 
         def after_step(intermediate_result: OptimizeResult) -> None:
             losses.append(intermediate_result.fun)
-            if self._progress and len(losses) < self.max_iters:
-                self._progress(len(losses), self.max_iters)
-            if is_level(intermediate_result.x):
+            self._progress(len(losses))
+            if is_level(intermediate_result.x) or is_beaten():
                 raise StopIteration
 
         limits = {"maxiter": self.max_iters, "maxfun": _EVALUATIONS_PER_STEP * self.max_iters}
@@ -229,8 +245,10 @@ class Ascent(Optimizer):
         self.x_opt, self.f_opt, self.funct_eval = result.x, result.fun, result.nfev
         if result.success or is_level(result.x):
             self.status = CONVERGED
+        elif is_beaten():
+            self.status = BEATEN
         else:
             self.status = OUT_OF_ITERATIONS if result.status == 1 else STUCK
-        if self._progress:
-            self._progress(self.max_iters, self.max_iters)
-        del self._progress, self.noise_at  # the model keeps its optimiser, and must still pickle
+        self._progress(self.max_iters)
+        # The model keeps its optimiser, and must still pickle.
+        del self._progress, self._rivals, self.noise_at
