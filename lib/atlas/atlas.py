@@ -33,8 +33,9 @@ _CELLS = 2000
 _FEW_PIECES = 3
 # The largest share of the rows that may lie in pieces too small for a chart.
 _MOST_IN_CRUMBS = 0.2
-# With fewer steps from a usual point, the surface bends too much between rows, and paths detour.
-_FEWEST_STEPS = 15
+# If a tenth of the points have fewer steps than this, the surface bends too much between rows, and
+# paths take detours.
+_FEWEST_STEPS = 13
 _POINTS_ON_AN_EDGE = 8  # of a path: enough to draw it smoothly
 _MOST_DISTANCES = 250_000_000  # in one call: with their errors, 4 GB
 
@@ -298,7 +299,7 @@ class Atlas(BaseEstimator):
             surface = selection.cover(tree, shown, chosen, self._workers())
             roads = Roads(surface, surface.project_members(Z))
             in_crumbs = np.bincount(roads.pieces)[roads.pieces] < smallest
-            too_thin = shown > 1 and np.median(roads.step_counts) < _FEWEST_STEPS
+            too_thin = shown > 1 and np.quantile(roads.step_counts, 0.1) < _FEWEST_STEPS
             if in_crumbs.mean() > _MOST_IN_CRUMBS or too_thin:
                 break
             fits.append((shown, surface, roads))

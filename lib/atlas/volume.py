@@ -37,6 +37,8 @@ _CELLS_A_COEFFICIENT = 2
 _SERIES_TOLERANCE = 1e-9
 # The share of the mass that is spread evenly, so that no point of the surface has density 0.
 _EVEN_SHARE = 1e-7
+# Each time that is tried is longer by this share, and so each kernel wider by a fifth.
+_TIME_GROWTH = 0.44
 # A longer time must gain this much log likelihood in all. Less means that the heat has evened out.
 _LEAST_GAIN = 0.01
 
@@ -69,7 +71,7 @@ class Cells:
         floor = _EVEN_SHARE / self.volumes.sum()
         best, best_score, elapsed = densities[:, -1], -np.inf, 0.0
         while True:
-            time = max(elapsed, 1)  # so that the total doubles
+            time = max(_TIME_GROWTH * elapsed, 1)
             densities, elapsed = _spread(walk, densities, time), elapsed + time
             score = np.sum(counts * np.log(densities[:, :-1].clip(0) + floor))
             if score < best_score + _LEAST_GAIN:
