@@ -25,7 +25,7 @@ def main(arguments: list[str] | None = None) -> int:
 
 def verdict(rows: list[dict[str, Any]]) -> int:
     """Name the claims that failed, and return the exit status."""
-    from lib.study.claims import records
+    from lib.study import records
 
     failed = [row for row in rows if not row["passed"]]
     for row in failed:

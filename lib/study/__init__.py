@@ -1,6 +1,7 @@
 """What notebooks share.
 
-- To check a claim: `estimates` (numbers with standard errors), `replicates`, then `claims`.
+- To check a claim: `estimates` (numbers with standard errors), `replicates`, then `claims`,
+  which stores `records`. `parameters` checks a notebook's settings.
 - To show it: `style` and `sliders`.
 - For data: `examples` and `photographs`, or `readers` for a file of your own.
 

@@ -1,11 +1,12 @@
-from .claims.claims import Claims as Claims
-from .claims.claims import ClaimsFailed as ClaimsFailed
+from .claims import Claims as Claims
+from .claims import ClaimsFailed as ClaimsFailed
 from .cluster import workers as workers
 from .estimates import Estimate as Estimate
 from .estimates import Rate as Rate
 from .estimates import fit_rate as fit_rate
 from .estimates import mean_of as mean_of
 from .examples import example as example
+from .parameters import check_range as check_range
 from .photographs import load_photograph as load_photograph
 from .photographs import rotated_views as rotated_views
 from .photographs import rotations as rotations

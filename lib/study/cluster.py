@@ -38,16 +38,24 @@ def workers(n_jobs: int | None = None) -> Iterator[None]:
     [1, 2]
     """
     if address := os.environ.get(CLUSTER_VARIABLE):
-        client = connect(address)
-        with parallel_config(backend="dask", client=client, n_jobs=-1) as config:
-            # Counting one thread, joblib would do the work here instead.
-            config["backend"].effective_n_jobs = lambda _: max(2, sum(client.nthreads().values()))
+        with parallel_config(backend=_backend(connect(address)), n_jobs=-1):
             yield
     else:
         # Without a number, an enclosing joblib setting stays in force.
         settings = {} if n_jobs is None else {"n_jobs": n_jobs}
         with parallel_config(**settings):
             yield
+
+
+def _backend(client: Any) -> Any:
+    from joblib._dask import DaskDistributedBackend  # it loads Dask, which is optional
+
+    class ClusterBackend(DaskDistributedBackend):
+        def effective_n_jobs(self, n_jobs: int) -> int:
+            # If the cluster had one thread, joblib would do the work here instead.
+            return max(2, super().effective_n_jobs(n_jobs))
+
+    return ClusterBackend(client=client)
 
 
 @cache

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.rcsetup import cycler
 from numpy.typing import ArrayLike
 
-from lib.study.claims.records import settled
 from lib.study.display import show
 from lib.study.estimates import Estimate
+from lib.study.records import settled
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555"]

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from lib.study.claims.records import CLAIM_KEY, RUN_KEY, describe, records_in, verdict
+from lib.study.records import CLAIM_KEY, RUN_KEY, describe, records_in, verdict
 from manifold_book.errors import UsageError
 from manifold_book.site.sources import notebooks, parameter_values, read_notebook
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from lib.study.claims import records
+from lib.study import records
 from manifold_book.files import write_together
 from manifold_book.site.ledger import Row, ledger
 from manifold_book.site.sources import notebooks, title

@@ -4,7 +4,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from lib.study.claims.records import CLAIM_KEY, records_in
+from lib.study.records import CLAIM_KEY, records_in
 from manifold_book.cli import verdict
 from manifold_book.errors import guarded
 from manifold_book.files import write_together

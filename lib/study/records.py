@@ -1,12 +1,16 @@
 """The stored form of a claim, and how its numbers are written for a reader."""
 
 import math
+import platform
 from collections.abc import Iterator
+from importlib.metadata import version
 from typing import Any
+
+from threadpoolctl import threadpool_info
 
 from lib.geometry import InputError
 
-FORMAT = 2
+FORMAT = 3
 CLAIM_KEY = "manifold_book_claim"
 RUN_KEY = "manifold_book_run"
 KINDS = {
@@ -21,7 +25,17 @@ EVIDENCE = {
     "computation": "A numerical method, against an independent answer",
     "identity": "One formula against another. Nothing is measured",
 }
+_PACKAGES = ("manifold-book", "numpy", "scipy", "scikit-learn", "scikit-image", "GPy")
 _SIGNS = {"equal": ("", "±"), "at most": ("≤ ", "+"), "at least": ("≥ ", "−")}
+
+
+def software() -> dict[str, Any]:
+    """The versions that can change a notebook's digits."""
+    libraries = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
+    return {
+        "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
+        "blas": sorted({f"{pool['internal_api']} {pool['version']}" for pool in libraries}),
+    }
 
 
 def records_in(notebook: dict[str, Any], key: str) -> Iterator[dict[str, Any]]:
@@ -39,8 +53,8 @@ def records_in(notebook: dict[str, Any], key: str) -> Iterator[dict[str, Any]]:
 
 def _with_every_field(claim: dict[str, Any]) -> dict[str, Any]:
     if claim["format"] == 1:  # it had no rivals, and did not state its evidence
-        return {**claim, "rules_out": [], "evidence": None, "agrees": claim["passed"]}
-    return dict(claim)
+        claim = {**claim, "rules_out": [], "evidence": None, "agrees": claim["passed"]}
+    return {**claim, "tail_bound": claim.get("tail_bound")}  # format 3 added it
 
 
 def verdict(record: dict[str, Any]) -> str:
@@ -54,7 +68,8 @@ def numbers(record: dict[str, Any]) -> str:
     value, prediction = describe(record)
     if record["evidence"] == "identity":
         return f"one formula gives {value}; the other {prediction}"
-    return f"measured {value}; predicted {prediction}"
+    reason = f"; tail bound: {record['tail_bound']}" if record["tail_bound"] else ""
+    return f"measured {value}; predicted {prediction}{reason}"
 
 
 def rival_lines(record: dict[str, Any]) -> list[str]:

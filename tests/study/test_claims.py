@@ -6,14 +6,14 @@ from IPython.core.interactiveshell import InteractiveShell
 from scipy import stats
 
 from lib.study import Claims, ClaimsFailed, Estimate
-from lib.study.claims.records import CLAIM_KEY, RUN_KEY, describe, records_in
+from lib.study.records import CLAIM_KEY, RUN_KEY, describe, records_in
 
 
 @pytest.fixture
 def shown(monkeypatch):
     outputs = []
     monkeypatch.setattr(
-        "lib.study.claims.claims.show",
+        "lib.study.claims.show",
         lambda data, metadata: outputs.append({"data": data, "metadata": metadata}),
     )
     return outputs
@@ -100,6 +100,22 @@ def test_format_1_stays_readable_and_a_later_one_is_refused():
         list(records_in(notebook, CLAIM_KEY))
 
 
+def test_format_2_stays_readable():
+    record = {"format": 2, "id": "a", "kind": "claim", "sentence": "S.", "relation": "equal"}
+    record |= {"seed": 0, "repair": None, "measured": 0.5, "expected": 0.5, "stderr": 0.0}
+    record |= {"tolerance": 0.02, "entries": 1, "passed": True, "agrees": True}
+    rival = {"name": "one", "value": 1.0, "expected": 0.5, "tolerance": 0.02, "rejected": True}
+    record |= {"evidence": "simulation", "rules_out": [rival]}
+    notebook = {"cells": [{"outputs": [{"metadata": {"manifold_book_claim": record}}]}]}
+    assert list(records_in(notebook, CLAIM_KEY)) == [record | {"tail_bound": None}]
+
+
+def test_a_tail_bound_stands_in_for_a_standard_error(shown):
+    record = check("at_most", 4.1, 5, evidence="simulation", tail_bound="P(Z > 5) < 3e-7")
+    assert record["passed"]
+    assert record["tail_bound"] in shown[0]["data"]["text/plain"]
+
+
 @pytest.mark.parametrize(
     ("measured", "options", "word"), [([], {}, "empty"), (1, {"kind": "x"}, "kind")]
 )
@@ -114,7 +130,10 @@ def test_meaningless_claims_are_refused(measured, options, word):
         ("equal", 2, 2.2, True),
         ("equal", 2, 2.05, False),
         ("equal", Estimate(2, 0.1), 2.2, False),  # the measured value's error counts
-        ("equal", 2, Estimate(2.2, 9), True),  # and the rival's does not
+        ("equal", 2, Estimate(2.2, 0.01), True),
+        ("equal", 2, Estimate(2.2, 0.1), False),  # and so does the rival's
+        ("equal", 2.09, 2.11, False),  # the measurement is nearer to the rival than to 2
+        ("at_most", 2.09, 2.11, False),
         ("equal", [2, 2], [2, 3], True),
         ("equal", [2, 2], 2, False),
         ("equal", 2, np.nan, False),
@@ -145,7 +164,7 @@ def test_every_rival_counts_and_shows_where_it_fails(shown):
 
 @pytest.mark.parametrize("evidence", ["simulation", "computation", "identity"])
 def test_an_identity_measures_nothing(shown, evidence):
-    assert check("equal", 2, 2, evidence=evidence)["evidence"] == evidence
+    assert check("equal", Estimate(2, 0.1), 2, evidence=evidence)["evidence"] == evidence
     for text in shown[0]["data"].values():
         assert ("measured" in text) == (evidence != "identity")
 
@@ -154,6 +173,7 @@ def test_an_identity_measures_nothing(shown, evidence):
     ("options", "word"),
     [
         ({"evidence": "proof"}, "evidence"),
+        ({"evidence": "simulation"}, "no standard error"),
         ({"rules_out": [1]}, "name"),
         ({"rules_out": {"a": [1, 2]}}, "shape"),
     ],

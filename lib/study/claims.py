@@ -1,17 +1,32 @@
-"""Checked claims: one call, one verdict, one record in the cell's output."""
+"""Checked claims: one call, one verdict, one record in the cell's output.
 
+A measured value agrees with a prediction if it misses it by no more than the tolerance
+
+    atol + rtol·|expected| + z·stderr,
+
+with z from Student's law. A rival is rejected if it misses both the prediction and the measured
+value by more. A claim holds if the measured value agrees and every rival is rejected.
+"""
+
+import math
 import re
+import sys
 from collections.abc import Mapping
+from dataclasses import dataclass
 from html import escape
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import stdtrit
 
 from lib.geometry import InputError
-from lib.study.claims import records
-from lib.study.claims.comparison import Comparison
-from lib.study.claims.origin import CellRun, current_cell_run, software
+from lib.study import records
 from lib.study.display import show
+from lib.study.estimates import Estimate
+
+# A tenth of the promised 1e-5, because sample means are only nearly normal this far out.
+FALSE_ALARM = 1e-6
 
 
 class ClaimsFailed(AssertionError):
@@ -74,6 +89,7 @@ class Claims:
         atol: ArrayLike = 0.0,
         rtol: ArrayLike = 0.0,
         repair: str | None = None,
+        tail_bound: str | None = None,
     ) -> None:
         """Check that `measured` equals `expected` within the tolerance, and that no rival does.
 
@@ -90,9 +106,9 @@ class Claims:
         expected : float or array
             What theory, or an independent route, predicts.
         rules_out : dict, optional
-            Rivals: the value that each nearby wrong idea gives, by its name. Each is put in place
-            of `measured`, under the same tolerance. If one passes, the claim fails, as it cannot
-            tell them apart.
+            Rivals: the value, or the `Estimate`, that each nearby wrong idea gives, by its name.
+            Each must lie further than the tolerance from the prediction and from `measured`.
+            Otherwise the claim fails, as it cannot tell them apart.
         evidence : "simulation", "computation" or "identity", optional
             Random draws, a numerical method against an independent answer, or a formula against
             a formula.
@@ -102,14 +118,18 @@ class Claims:
             Room for errors that are not random, such as rounding or a known remainder.
         repair : str, optional
             For an erratum, what the source should say.
+        tail_bound : str, optional
+            For a simulation with no standard error: the exact law or inequality by which chance
+            alone breaks the claim less than once in a million runs.
 
         Raises
         ------
         InputError
-            If another cell has used `id`, or the claim is malformed.
+            If another cell has used `id`, the claim is malformed, or a simulation has neither a
+            standard error nor a `tail_bound`.
         """
         comparison = Comparison("equal", measured, expected, atol, rtol)
-        self._check(id, sentence, comparison, rules_out or {}, evidence, kind, repair)
+        self._check(id, sentence, comparison, rules_out or {}, evidence, kind, repair, tail_bound)
 
     def at_most(
         self,
@@ -124,10 +144,11 @@ class Claims:
         atol: ArrayLike = 0.0,
         rtol: ArrayLike = 0.0,
         repair: str | None = None,
+        tail_bound: str | None = None,
     ) -> None:
         """As `equal`, but `measured` may lie any distance below `expected`."""
         comparison = Comparison("at most", measured, expected, atol, rtol)
-        self._check(id, sentence, comparison, rules_out or {}, evidence, kind, repair)
+        self._check(id, sentence, comparison, rules_out or {}, evidence, kind, repair, tail_bound)
 
     def at_least(
         self,
@@ -142,17 +163,18 @@ class Claims:
         atol: ArrayLike = 0.0,
         rtol: ArrayLike = 0.0,
         repair: str | None = None,
+        tail_bound: str | None = None,
     ) -> None:
         """As `equal`, but `measured` may lie any distance above `expected`."""
         comparison = Comparison("at least", measured, expected, atol, rtol)
-        self._check(id, sentence, comparison, rules_out or {}, evidence, kind, repair)
+        self._check(id, sentence, comparison, rules_out or {}, evidence, kind, repair, tail_bound)
 
     def summary(self) -> None:
         """Show the tally, record the software used, and raise `ClaimsFailed` if any failed."""
         failed = [id for id, record in self.records.items() if not record["passed"]]
         total = len(self.records)
         text = f"{total - len(failed)} of {total} claims hold with seed {self.seed}."
-        run = {"format": records.FORMAT, **software()}
+        run = {"format": records.FORMAT, **records.software()}
         _show(text, escape(text), not failed, {records.RUN_KEY: run})
         if failed:
             raise ClaimsFailed(f"{len(failed)} of {total} claims failed: {', '.join(failed)}")
@@ -161,13 +183,19 @@ class Claims:
         self,
         id: str,
         sentence: str,
-        comparison: Comparison,
+        comparison: "Comparison",
         rules_out: Mapping[str, Any],
         evidence: str | None,
         kind: str,
         repair: str | None,
+        tail_bound: str | None,
     ) -> None:
         _require_well_formed(id, rules_out, evidence, kind)
+        if evidence == "simulation" and not (comparison.has_standard_error or tail_bound):
+            raise InputError(
+                f"the simulation {id!r} has no standard error: measure it with mean_of over "
+                "replicates, or say in tail_bound which exact law gives its tolerance"
+            )
         outcome = comparison.of_measured()
         rivals = [comparison.of_rival(name, value) for name, value in rules_out.items()]
         record = {
@@ -178,6 +206,7 @@ class Claims:
             "sentence": sentence,
             "seed": self.seed,
             "repair": repair,
+            "tail_bound": tail_bound,
             **outcome,
             "rules_out": rivals,
             "passed": outcome["agrees"] and all(rival["rejected"] for rival in rivals),
@@ -196,6 +225,108 @@ class Claims:
             )
         if earlier != now or self.records[id]["passed"]:
             self.records[id], self._origins[id] = record, now
+
+
+class Comparison:
+    """One relation, prediction and tolerance, for a measured value and its rivals alike."""
+
+    def __init__(
+        self, relation: str, measured: Any, expected: ArrayLike, atol: ArrayLike, rtol: ArrayLike
+    ) -> None:
+        estimate = measured if isinstance(measured, Estimate) else Estimate(measured, 0.0)
+        arrays = np.broadcast_arrays(estimate.value, estimate.stderr, expected, atol, rtol)
+        self._measured, self._stderr, self._expected, absolute, relative = np.array(arrays, float)
+        if self._measured.size == 0:
+            raise InputError("measured is empty, so the claim could not fail")
+        self._relation = relation
+        self._tails = self._measured.size * (2 if relation == "equal" else 1)
+        # Replicates that all agree have a standard error too, though it is 0.
+        self.has_standard_error = bool(math.isfinite(estimate.dof) or self._stderr.any())
+        with np.errstate(all="ignore"):
+            self._known_error = absolute + relative * abs(self._expected)
+            self._sampling_error = self._room_for_chance(estimate)
+            self._tolerance = self._known_error + self._sampling_error
+
+    def of_measured(self) -> dict[str, Any]:
+        """Whether every entry agrees, and the numbers of the worst one."""
+        with np.errstate(all="ignore"):
+            is_finite = np.isfinite(self._measured - self._expected + self._tolerance)
+            agrees = is_finite & (self._excess(self._measured) <= self._tolerance)
+        worst = np.argmax(np.where(agrees, self._badness(self._measured), np.inf))
+        return {
+            "relation": self._relation,
+            "measured": _entry(self._measured, worst),
+            "expected": _entry(self._expected, worst),
+            "tolerance": _entry(self._tolerance, worst),
+            "stderr": _entry(self._stderr, worst),
+            "entries": self._measured.size,
+            "agrees": bool(agrees.all()),
+        }
+
+    def of_rival(self, name: str, rival: Any) -> dict[str, Any]:
+        """Whether `rival` would have failed the check and is unlike the measurement, and where."""
+        estimate = rival if isinstance(rival, Estimate) else Estimate(rival, 0.0)
+        try:
+            values = np.broadcast_to(np.asarray(estimate.value, float), self._measured.shape)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"the rival {name!r} must be a number, or an array of the measured value's shape "
+                f"{self._measured.shape}"
+            ) from None
+        with np.errstate(all="ignore"):  # NaN compares false, and so rejects nothing
+            chance = np.hypot(self._sampling_error, self._room_for_chance(estimate))
+            fails = self._excess(values) > self._tolerance
+            fails &= abs(values - self._measured) > self._known_error + chance
+        worst = np.argmax(np.where(fails == fails.any(), self._badness(values), -np.inf))
+        return {
+            "name": name,
+            "value": _entry(values, worst),
+            "expected": _entry(self._expected, worst),
+            "tolerance": _entry(self._tolerance, worst),
+            "rejected": bool(fails.any()),
+        }
+
+    def _room_for_chance(self, estimate: Estimate) -> np.ndarray:
+        return -stdtrit(estimate.dof, FALSE_ALARM / self._tails) * np.asarray(estimate.stderr)
+
+    def _excess(self, values: np.ndarray) -> np.ndarray:
+        """How far each value lies on the wrong side of the prediction."""
+        difference = values - self._expected
+        if self._relation == "equal":
+            return abs(difference)
+        return difference if self._relation == "at most" else -difference
+
+    def _badness(self, values: np.ndarray) -> np.ndarray:
+        """Ranks the entries. Rounded, so that floating-point noise does not choose among them."""
+        with np.errstate(all="ignore"):
+            if self._relation == "equal":
+                share, decimals = self._excess(values) / self._tolerance, 1
+            else:
+                size = np.where(self._expected == 0, abs(values).max(), abs(self._expected))
+                share, decimals = self._excess(values) / size, 3
+            return np.nan_to_num(np.round(share, decimals))
+
+
+def _entry(array: np.ndarray, index: np.intp) -> float | None:
+    number = float(np.ravel(array)[index])
+    return number if math.isfinite(number) else None  # JSON has no NaN
+
+
+@dataclass(frozen=True)
+class CellRun:
+    """One run of one cell. Outside a notebook, the whole program counts as one."""
+
+    cell: str = ""
+    run: object = None  # IPython makes a new result object for each run
+
+
+def current_cell_run() -> CellRun:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    running = shell and shell.displayhook.exec_result
+    if not running:
+        return CellRun()
+    # JupyterLab sends an id, which outlasts edits. Without one, a cell is known by its code.
+    return CellRun(running.info.cell_id or running.info.raw_cell, running)
 
 
 def _require_well_formed(id: str, rules_out: Any, evidence: str | None, kind: str) -> None:
