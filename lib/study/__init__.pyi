@@ -12,8 +12,8 @@ from .photographs import rotated_views as rotated_views
 from .photographs import rotations as rotations
 from .points import Points as Points
 from .points import unit_vectors as unit_vectors
-from .readers.locations import read_locations as read_locations
-from .readers.on_manifold import read_on_manifold as read_on_manifold
+from .readers.manifolds import read_locations as read_locations
+from .readers.manifolds import read_on_manifold as read_on_manifold
 from .readers.points import read_points as read_points
 from .replicates import replicate as replicate
 from .sliders import slider as slider

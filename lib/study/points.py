@@ -27,6 +27,20 @@ class WarningNote(str):
         return (str(self.warning),)
 
 
+@dataclass(frozen=True, eq=False)
+class Positions(Sequence[str]):
+    """The names of columns that have none, made on demand: a sparse matrix may have millions."""
+
+    positions: Any
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, key: Any) -> Any:
+        found = self.positions[key]
+        return tuple(map(str, found)) if isinstance(key, slice) else str(found)
+
+
 @dataclass(frozen=True)
 class Points:
     """What a reader found. An estimator takes it in place of its `values`.
@@ -70,7 +84,7 @@ class Points:
         The track or the specimen that each point belongs to.
     times : array of N floats, or None
         When each point was measured. Dates and clock times are in seconds.
-    unit : "degrees", "radians" or None
+    unit : "degrees", "radians", "hours" or None
         That of the angles in the file.
     symmetry : str or None
         "axial" if opposite points are equal, as for the poles of planes, or a crystal's point
@@ -147,7 +161,8 @@ class Points:
     @property
     def names(self) -> list[str]:
         """The columns' names, or none if they are only their rising positions in the file."""
-        if len(self.columns) != self.shape[1]:  # an example describes its columns as a whole
+        # An example describes its columns as a whole.
+        if isinstance(self.columns, Positions) or len(self.columns) != self.shape[1]:
             return []
         names, count = list(self.columns), len(self.columns) + len(self.left_out)
         positions = [int(name) for name in names if name.isdecimal() and int(name) < count]

@@ -1,19 +1,16 @@
 """From a user's file to points. Read in this order:
 
-1. `points`: `read_points`, which takes the steps below, with the user's `options`.
-2. `formats`: opening each kind of file as a `table`. It leaves `arrays`, `hdf5` and `geojson` to
-   their own files, and they share the `guards` on size and choice.
-3. `text` cuts text into `cells`, and `layout` and `headers` find the table among titles and
-   comments. `long_text` does so for the first lines only, and lets pandas read the rest.
-4. `columns` and `names`: choosing the coordinates. `numerals` turns their text into numbers.
-5. `doubts`: warnings about numbers that may not mean what they seem to.
-6. `on_manifold`: those numbers as angles, `locations` or `rotations`.
+1. `points`: `read_points`, which takes the steps below.
+2. `formats` opens each kind of file as a `table`, and leaves `arrays` and `text` to their files.
+3. `text` filters the lines and hands them to pandas. `headers` finds the table among the titles,
+   and `cells` says what a cell holds.
+4. `columns`: which columns are coordinates, and which rows are complete.
+5. `angles` and `rotations`: those numbers as points of a manifold.
 """
 
-from lib.study.readers.guards import MOST_NUMBERS, within
-from lib.study.readers.names import find_columns, listing, words_of
-from lib.study.readers.options import given, truth
+from lib.study.readers.cells import words_of
 from lib.study.readers.points import about
+from lib.study.readers.table import MOST_NUMBERS, find_columns, given, listing, truth, within
 
 # What the recipes share with the readers.
 __all__ = [

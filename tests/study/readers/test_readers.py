@@ -67,7 +67,8 @@ def test_every_way_of_saving_gives_the_same_points(saved, form):
         ("x,y\n1,2.5 kg\n3,4.5 kg\n", "'2.5 kg'"),
         ("x,y\n1,1e999\n3,4\n", "not a finite"),
         ('x,y\n1,"1,234"\n3,"12,000"\n', "thousands"),
-        ("x;y\n1,5;1.234\n3;4\n", "comma where other cells have a point"),
+        ("x;y\n1,5;1.234\n3;4\n", "line 2, column 'y'.*set decimal"),
+        ("x;y\n1,5;1\n3.5;4\n", "comma where other cells have a point"),
         ("x,y\n1,5,2,5\n3,5,4,5\n", "line 1 names 2"),
         ("x\n1,5\n3,25\n", "decimal commas"),
         ("x,y\n1,2\n3,4,5\n6,7\n", "line 3 has 3 cells"),
@@ -76,8 +77,7 @@ def test_every_way_of_saving_gives_the_same_points(saved, form):
         ("10,20,30\n" + "0.5,0.25,4\n" * 5, "line 1 could be a header or a point"),
         ("n,x\na,1\nb,2\nTotal,3\n", "line 4 looks like a summary"),
         ('n,x\n"a,1\nb,2\nc,3\n', "line 2 .* quotes"),
-        ("x,é\n1,2\n".encode("cp1252"), "not UTF-8"),
-        ("x,y\n1,2\n".encode("utf-16-le"), "not UTF-8"),
+        (b"x,y\n1,2\0\n", "not text"),
         ("", "empty"),
         ("\n# nothing\n", "empty"),
         ("x,y\n", "no rows"),
@@ -100,14 +100,15 @@ def test_unmistakable_thousands_marks(saved, cell):
 
 def test_all_digits_survive(saved):
     values = np.random.default_rng(0).normal(size=(50, 3)) * [1e-30, 1, 1e30]
-    np.testing.assert_array_equal(read_points(saved(pd.DataFrame(values).to_csv())).values, values)
+    points = read_points(saved(pd.DataFrame(values).to_csv()), standardize=False)
+    np.testing.assert_array_equal(points, values)
 
 
 @pytest.mark.parametrize("delimiter", [",", ";", "\t", " "])
 def test_a_row_of_pixels_is_not_too_long(saved, delimiter):
     values = np.random.default_rng(0).random((3, 14_400))
     text = pd.DataFrame(values).to_csv(sep=delimiter, header=False, index=False)
-    np.testing.assert_array_equal(read_points(saved(text)).values, values)
+    np.testing.assert_array_equal(read_points(saved(text), transpose=False), values)
 
 
 def test_notes_say_what_became_of_each_line_that_is_not_a_point(saved):
@@ -226,8 +227,8 @@ def test_locations(saved, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("lat,lon\n10,20\n120,30\n", "line 3, column 'lat': 120 degrees is not a latitude"),
-        ("lat,lon\n10,-999\n20,30\n", "not a longitude"),
+        ("lat,lon\n10,20\n120,30\n", "line 3, column 'lat': '120' is not a latitude"),
+        ("lat,lon\n10,-400\n20,30\n", "not a longitude"),
         ("x,y\n10,20\n20,30\n", "set columns"),
         ("10,20,5\n20,30,5\n", "set columns"),
         ("from_lat,to_lat,lon\n10,20,5\n20,30,5\n", "set columns"),
