@@ -14,7 +14,7 @@ TABLE = pd.DataFrame(np.random.default_rng(0).normal(5, [1, 1000, 3], (20, 3)), 
 
 def read(tmp_path, table, header=True, **options):
     table.to_csv(tmp_path / "data.csv", index=False, header=header)
-    return read_points(tmp_path / "data.csv", **options)
+    return read_points(tmp_path / "data.csv", **({"standardize": False} | options))
 
 
 def saved(tmp_path, points, arrays=None):
@@ -26,7 +26,8 @@ def saved(tmp_path, points, arrays=None):
 @pytest.mark.parametrize(("k", "dim"), [(1, 1), (1, 9), (7, 7), (13, 100), (300, 1000)])
 def test_a_saved_map_gives_the_same_images(tmp_path, kind, k, dim):
     np.save(tmp_path / "data.npy", np.random.default_rng(0).normal(size=(4, dim)))
-    points, projection = read_points(tmp_path / "data.npy"), RandomProjection(k, kind=kind)
+    points = read_points(tmp_path / "data.npy", transpose=False)
+    projection = RandomProjection(k, kind=kind)
     images = projection.fit_transform(points.values)
     arrays, later = unpack_map(saved(tmp_path, points, projection.to_arrays()), points)
     restored = RandomProjection.from_arrays(arrays)
