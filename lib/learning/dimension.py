@@ -26,6 +26,7 @@ from scipy.special import betaincinv, digamma, ndtr, roots_hermitenorm, stdtrit
 
 from lib.geometry import InputError
 from lib.geometry.randomness import Seed, as_generator
+from lib.learning.dependence import Dependence, Order, checked_order, find_dependence, thin
 from lib.learning.neighbours import find_neighbours
 from lib.learning.resolution import (
     Resolution,
@@ -86,19 +87,33 @@ _CLEAR_OF_ROUNDING = 2
 _RANK_ON_A_GRID = 16
 # Beyond this share of the points, a ball shows the shape of the whole sample.
 _WIDEST_SHARE = 1 / 16
+# A plateau is three successive scales, or the last two, whose dimensions are within this factor.
+_FLAT = 1.07
 
 
 class Scales:
-    """The `radii` at which some of the distinct `points` find their neighbour of each rank."""
+    """The `radii` at which some of the distinct `points` find their neighbour of each rank.
 
-    def __init__(self, points: np.ndarray) -> None:
+    With a `dependence`, the points that are related to a centre are not its neighbours.
+    """
+
+    def __init__(self, points: np.ndarray, dependence: Dependence | None = None) -> None:
         self.count = len(points)
         self.ranks = 2 ** np.arange(int(np.log2(self.count)))
-        centres = points[some_rows(self.count, _MOST_SORTED_CENTRES)]
+        centres = some_rows(self.count, _MOST_SORTED_CENTRES)
         batches = np.array_split(centres, min(len(centres), 1 + self.count // _POINTS_PER_BATCH))
-        # With the batch second, it stays in the cache while the points go by.
-        blocks = (cdist(points, batch).T.copy() for batch in batches)
-        self.radii = np.vstack([np.sort(block)[:, self.ranks] for block in blocks])
+        radii = []
+        for batch in batches:
+            # With the batch second, it stays in the cache while the points go by.
+            block = cdist(points, points[batch]).T.copy()
+            if dependence is not None:
+                block[dependence.related(batch[:, None], slice(None))] = np.inf
+                block[np.arange(len(batch)), batch] = 0
+            block.sort()
+            radii.append(block[:, self.ranks])
+        self.radii = np.vstack(radii)
+        reached = np.isfinite(self.radii).all(axis=0)
+        self.ranks, self.radii = self.ranks[reached], self.radii[:, reached]
 
     def dimensions(self) -> np.ndarray:
         """The dimension between each rank and the next."""
@@ -106,6 +121,22 @@ class Scales:
         log_volume_steps = np.diff(digamma(self.ranks))
         with np.errstate(divide="ignore"):
             return log_volume_steps / np.diff(np.log(self.radii)).mean(axis=0)
+
+    def corrected_dimensions(self, highest: int) -> np.ndarray:
+        """The same, each as the dimension of the sphere that would show it."""
+        steps = np.diff(np.log(self.radii)).mean(axis=0)
+        pairs = np.column_stack([self.ranks[:-1], self.ranks[1:]])
+        return np.array(
+            [matching_sphere(*each, self.count, highest) for each in zip(steps, pairs, strict=True)]
+        )
+
+    def plateau(self, dimensions: np.ndarray, first_rank: int) -> int | None:
+        """The second's lower rank, of the first scales from `first_rank` on that agree."""
+        for start in range(int(self.ranks.searchsorted(first_rank)), len(dimensions) - 1):
+            run = dimensions[start : start + 3]
+            if run.max() < _FLAT * run.min() and run.min() > _EMPTY_SPACE:
+                return int(self.ranks[start + 1])
+        return None
 
     def window(self, first_rank: int) -> tuple[np.ndarray, np.ndarray]:
         """Three successive ranks, from the first that reaches `first_rank`, and their radii."""
@@ -139,6 +170,21 @@ _DIGITS = 10
 _SHAPE_BIAS = 0.25
 # It is larger where the estimate drifts with the scale, by this multiple of the relative drift.
 _DRIFT_BIAS = 2
+# A sphere has no such bias. It shows one dimension at all scales, and the logarithms of its
+# neighbourhoods' volumes scatter by chance alone, by this much. The whole factor applies once the
+# scatter is this much more, or the dimension at the widest scale differs by this share.
+_CHANCE_SCATTER, _UNLIKE_IN_SCATTER, _UNLIKE_IN_DIMENSION = 0.6, 0.5, 0.15
+# A Gaussian's scatter stays below this. Beyond it, each further unit adds this many whole factors.
+_GAUSSIAN_SCATTER, _PER_SCATTER = 2.3, 3
+# Noise fills every direction, so it raises the dimension at the smallest scales. It is suspected
+# if the dimension falls by the first factor within 16 neighbours. It is taken for certain if a
+# plateau follows that is lower by the second.
+_FALLS, _FALLS_TO_A_PLATEAU = 1.06, 1.25
+# The ranks at which a plateau may start, above noise and above clumps of repeats.
+_RANK_ABOVE_NOISE, _RANK_ABOVE_CLUMPS = 8, 32
+# Passes of a track run side by side, so its nearest neighbours are few passes seen many times.
+# Repeated measurements have errors, which also matter less from this rank on.
+_RANK_ON_A_TRACK = 4
 # An allowance below this factor leaves the estimate good enough to round, in low dimensions.
 _SMALL_DOUBT = 1.1
 # Scaled log-ratios all have one mean. One that is this many times the last, and also this many
@@ -157,23 +203,30 @@ class DimensionEstimate:
     Attributes
     ----------
     estimate : float
-        The dimension at the smallest scale above the data's resolution, corrected for the size of
-        the sample. It is never above the number of columns that vary.
+        The dimension at the smallest scale above the data's rounding and noise, corrected for the
+        size of the sample. It is never above the number of columns that vary.
     interval : tuple of two floats
         `sampling_interval`, widened by an allowance for curvature and boundary. The allowance is a
-        rule of thumb, which grows with the dimension. It does not cover noise.
+        rule of thumb, which grows with the dimension and vanishes on a sphere. Where noise may
+        have raised the estimate, it reaches down to the dimension at larger scales.
     ranks : ndarray of shape (S,)
         The scales, as numbers of neighbours: 2, 4, 8, … up to half of the points.
     radii : ndarray of shape (S,)
         The median distance to the neighbour of each rank, in the data's units.
     estimates : ndarray of shape (S,)
-        The dimension seen between the neighbour of each rank and that of half the rank, with no
-        correction.
+        The dimension seen between the neighbour of each rank and that of half the rank, corrected
+        as `estimate` is.
     levina_bickel : float
         The plain formula on the distinct rows, with no correction and no regard for resolution.
     sampling_interval : tuple of two floats
         A confidence interval for the value that `estimate` takes on average over samples of this
         size. It allows for chance alone.
+    plain_estimates : ndarray of shape (S,)
+        `estimates` without the correction.
+    memory : int
+        On a track, the number of rows over which it remembers where it was; otherwise 0.
+    n_used : int
+        The number of distinct points used. Rows that depend on each other are thinned.
 
     Examples
     --------
@@ -193,10 +246,19 @@ class DimensionEstimate:
     estimates: np.ndarray
     levina_bickel: float = math.nan
     sampling_interval: tuple[float, float] = (math.nan, math.nan)
+    plain_estimates: np.ndarray | None = None
+    memory: int = 0
+    n_used: int = 0
 
 
 def intrinsic_dimension(
-    X: ArrayLike, *, n_neighbors: int = 5, confidence: float = 0.95, rng: Seed = 0
+    X: ArrayLike,
+    *,
+    n_neighbors: int = 5,
+    confidence: float = 0.95,
+    rng: Seed = 0,
+    groups: ArrayLike | None = None,
+    times: ArrayLike | None = None,
 ) -> DimensionEstimate:
     r"""Estimate the dimension of the set from which the rows of `X` were drawn at random.
 
@@ -208,7 +270,9 @@ def intrinsic_dimension(
     give the same mean.
 
     Repeats of a row count once, whether exact or near. Rounded rows are spread evenly over the
-    cells that they were rounded from, and the ratios are taken between farther neighbours.
+    cells that they were rounded from, and the ratios are taken between farther neighbours. So they
+    are if the dimension falls steeply from the smallest scales to a plateau, as it does above
+    noise. Tracks and repeated measurements are thinned until neighbours are independent.
 
     Parameters
     ----------
@@ -221,6 +285,11 @@ def intrinsic_dimension(
         from the scatter between disjoint random parts of the sample.
     rng : int, Generator or None
         Draws those parts. It does not affect `estimate`.
+    groups : array_like of shape (N,), optional
+        A label for rows that depend on each other. With `times`, each group is a track.
+    times : array_like of shape (N,), optional
+        Numbers or dates that put the rows in order. By default, a track or a run of repeated
+        measurements is recognised from the order of the rows.
 
     Returns
     -------
@@ -236,8 +305,8 @@ def intrinsic_dimension(
     Warns
     -----
     UserWarning
-        If the rounding is too coarse to look above, or if the points come in small groups that
-        are too loose or too large to be merged as repeats.
+        If the rounding is too coarse to look above, if the points come in small groups that can
+        be neither merged nor looked above, or if a track is too short to fill its set.
 
     References
     ----------
@@ -257,8 +326,12 @@ def intrinsic_dimension(
     if not 0 < confidence < 1:
         raise InputError(f"confidence must lie strictly between 0 and 1, got {confidence}")
     rng = as_generator(rng)
-    rows, unit = _sorted_and_scaled(_dense(X))
-    resolution = find_resolution(rows)
+    table = _dense(X)
+    rows, unit, resolution, labels = _prepared(table)
+    order = checked_order(X, len(table), groups, times)
+    track = _independent_rows(table, labels, order)
+    if track.rows is not None:
+        rows, unit, resolution, labels = _prepared(table[track.rows])
     points = rows[resolution.distinct]
     fewest_points = 2 * (n_neighbors + 1)  # the interval needs two parts
     if len(points) < fewest_points:
@@ -269,32 +342,105 @@ def intrinsic_dimension(
     distances = _nearest(points, n_neighbors)
     plain = _levina_bickel(rows, distances, len(points))
 
-    if clears_rounding(distances, resolution.cell)[0]:
-        scales, ranks = Scales(points), np.arange(1, n_neighbors + 1)
+    highest = np.count_nonzero(np.ptp(points, axis=0))
+    if is_fine := clears_rounding(distances, resolution.cell)[0]:
+        dependence = track.dependence and track.dependence[np.unique(labels, return_index=True)[1]]
+        scales, ranks = Scales(points, dependence), np.arange(1, n_neighbors + 1)
         error = _error_from_parts(rng.permutation(points), n_neighbors, confidence)
-        _warn_of_groups(distances, scales)
     else:
         scales = Scales(resolution.spread_over_cells(rows))
         ranks, distances = scales.window(scales.rank_above(resolution))
         error = _error_from_centres(distances, scales.count / ranks[-1], confidence)
+    dimensions = scales.corrected_dimensions(highest)
+    estimate = matching_sphere(mean_log_ratios(distances).mean(), ranks, scales.count, highest)
 
-    highest = np.count_nonzero(np.ptp(points, axis=0))
+    floor = math.inf
+    if is_fine:
+        rank, floor = _above_noise(
+            estimate, scales, dimensions, is_dependent=track.rows is not None
+        )
+        if rank is None and track.rows is not None:
+            rank = _RANK_ON_A_TRACK
+        if rank is None:
+            _warn_of_groups(distances, scales)
+        else:
+            ranks, distances = scales.window(rank)
+            error = _error_from_centres(distances, scales.count / ranks[-1], confidence)
+            estimate = matching_sphere(
+                mean_log_ratios(distances).mean(), ranks, scales.count, highest
+            )
+
     log_ratio = mean_log_ratios(distances).mean()
-    low, estimate, high = (
+    low, high = (
         matching_sphere(log_ratio * math.exp(shift), ranks, scales.count, highest)
-        for shift in (error, 0, -error)
+        for shift in (error, -error)
     )
-    doubt = _shape_doubt(estimate, ranks, scales, highest)
+    doubt = _shape_doubt(estimate, ranks, scales, dimensions, highest)
     _warn_of_rounding(unit * distances, unit * resolution.cell, doubt)
+    upper = highest if track.is_too_short else min(high * doubt, highest)
     return DimensionEstimate(
         estimate=estimate,
-        interval=(low / doubt, float(min(high * doubt, highest))),
+        interval=(min(low / doubt, floor), float(upper)),
         ranks=scales.ranks[1:],
         radii=unit * np.median(scales.radii, axis=0)[1:],
-        estimates=np.minimum(scales.dimensions(), highest),
+        estimates=dimensions,
         levina_bickel=plain,
         sampling_interval=(low, high),
+        plain_estimates=np.minimum(scales.dimensions(), highest),
+        memory=track.memory,
+        n_used=len(points),
     )
+
+
+@dataclass(frozen=True)
+class _Track:
+    """What dependence between rows changes. The defaults describe independent ones."""
+
+    rows: np.ndarray | None = None  # those to use, if not all
+    memory: int = 0
+    is_too_short: bool = False
+    dependence: Dependence | None = None  # among the rows used, if any is left
+
+
+def _independent_rows(X: np.ndarray, labels: np.ndarray, order: Order) -> _Track:
+    dependence = find_dependence(lambda i, j: np.linalg.norm(X[i] - X[j], axis=1), labels, order, X)
+    if dependence is None:
+        return _Track()
+    distinct = np.sort(np.unique(labels, return_index=True)[1])
+    points, dependence = standardized(X[distinct])[0], dependence[distinct]
+    rows, returns = thin(
+        dependence, lambda rows, probes, k: find_neighbours(points[rows], k, probes)[1]
+    )
+    if rows is not None:
+        left = dependence[rows]
+        are_related = np.diff(np.sort(left.positions)).min() <= left.window
+        return _Track(distinct[rows], left.window, dependence=left if are_related else None)
+    if returns:
+        warnings.warn(
+            f"the rows depend on each other, and make only {len(np.unique(dependence.stretches))} "
+            "independent stretches or groups. The estimate describes those, and the set that more "
+            "of them would fill may have any higher dimension: record for longer",
+            stacklevel=3,
+        )
+    return _Track(memory=dependence.window, is_too_short=True) if returns else _Track()
+
+
+def _above_noise(
+    estimate: float, scales: Scales, dimensions: np.ndarray, *, is_dependent: bool
+) -> tuple[int | None, float]:
+    """The rank from which to estimate if noise spoils the first, and the least that it may hide."""
+    if scales.ranks[-1] < _RANK_ABOVE_CLUMPS:
+        return None, math.inf
+    chance = math.exp(_JUMP_ERRORS / math.sqrt(len(scales.radii)))
+    if dimensions[0] > max(_JUMP, chance) * dimensions[1] and dimensions[1] < dimensions[3]:
+        return scales.plateau(dimensions, _RANK_ABOVE_CLUMPS), math.inf
+    if estimate < _FALLS * dimensions[3]:
+        return None, math.inf
+    rank = scales.plateau(dimensions, _RANK_ABOVE_NOISE)
+    wide = dimensions[scales.ranks.searchsorted(rank or _WIDEST_SHARE * scales.count / 2)]
+    if rank and estimate > (_FALLS if is_dependent else _FALLS_TO_A_PLATEAU) * wide:
+        return rank, math.inf
+    return None, float(wide)
 
 
 def _dense(X: Any) -> np.ndarray:
@@ -307,11 +453,17 @@ def _dense(X: Any) -> np.ndarray:
     return checked_array(narrow, "X")
 
 
-def _sorted_and_scaled(X: np.ndarray) -> tuple[np.ndarray, float]:
-    """The rows in an order and a unit that leave no trace of the caller's, and that unit."""
+def _prepared(X: np.ndarray) -> tuple[np.ndarray, float, Resolution, np.ndarray]:
+    """The rows in an order and a unit that leave no trace of the caller's, and that unit.
+
+    Then their resolution, and for each of the caller's rows a label that its repeats share.
+    """
     distinct, group = distinct_rows(X)
     points, unit = standardized(X[distinct])
-    return points[np.sort(group)], unit
+    in_order = np.sort(group)
+    rows = points[in_order]
+    resolution = find_resolution(rows)
+    return rows, unit, resolution, resolution.group[in_order.searchsorted(group)]
 
 
 def _nearest(points: np.ndarray, k: int, most: int = _MOST_CENTRES) -> np.ndarray:
@@ -346,13 +498,19 @@ def _error_from_centres(distances: np.ndarray, separate_balls: float, confidence
     return float(stdtrit(count, (1 + confidence) / 2) * ratios.std() / ratios.mean() / count**0.5)
 
 
-def _shape_doubt(estimate: float, ranks: np.ndarray, scales: Scales, highest: int) -> float:
+def _shape_doubt(
+    estimate: float, ranks: np.ndarray, scales: Scales, dimensions: np.ndarray, highest: int
+) -> float:
     """The factor by which the estimate may be off because the manifold is not a sphere."""
     wider_ranks, radii = scales.window(ranks[-1] // 2 + 1)
     wider = matching_sphere(mean_log_ratios(radii).mean(), wider_ranks, scales.count, highest)
     drift = abs(math.log(wider / estimate))
     relative_distance = (ranks[-1] / scales.count) ** (1 / estimate)
-    return math.exp(relative_distance * (_SHAPE_BIAS + _DRIFT_BIAS * drift))
+    scatter = estimate * np.log(radii[:, 0]).std()
+    unlike = max(scatter - _CHANCE_SCATTER, 0) / _UNLIKE_IN_SCATTER
+    unlike += abs(math.log(dimensions[-1] / estimate)) / _UNLIKE_IN_DIMENSION
+    unlike = min(unlike, 1) + _PER_SCATTER * np.clip(scatter - _GAUSSIAN_SCATTER, 0, 1)
+    return math.exp(relative_distance * (_SHAPE_BIAS * unlike + _DRIFT_BIAS * drift))
 
 
 def _warn_of_groups(distances: np.ndarray, scales: Scales) -> None:

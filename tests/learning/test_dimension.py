@@ -86,12 +86,27 @@ def test_whole_numbers_are_read_above_their_step():
     assert result.estimates.max() <= 4
 
 
-@pytest.mark.parametrize(("repeats", "error"), [(2, 0.08), (50, 1e-4)])
-def test_groups_that_cannot_be_merged_are_named(repeats, error):
+def test_groups_that_cannot_be_merged_are_named():
     rng = np.random.default_rng(0)
-    X = rng.normal(np.repeat(Sphere(8).sample(2000 // repeats, rng), repeats, axis=0), error)
+    X = rng.normal(np.repeat(Sphere(8).sample(40, rng), 50, axis=0), 1e-4)
     with pytest.warns(UserWarning, match="near repeats"):
         intrinsic_dimension(X)
+
+
+@pytest.mark.parametrize("columns", [3, 10, 30])
+def test_noise_does_not_pass_for_dimensions(columns):
+    rng = np.random.default_rng(0)
+    result = intrinsic_dimension(rng.normal(Sphere(2).sample(4000, rng) @ np.eye(3, columns), 0.03))
+    assert result.levina_bickel > 2.5
+    assert round(result.estimate) == 2
+    assert result.interval[0] < 2 < result.interval[1]
+
+
+def test_a_high_sphere_has_a_narrow_interval_and_a_flat_plot():
+    result = intrinsic_dimension(Sphere(16).sample(2000, 0) @ np.eye(17, 40))
+    assert 13.5 < result.interval[0] < 16 < result.interval[1] < 18.5
+    np.testing.assert_allclose(result.estimates, 16, rtol=0.15)
+    assert result.plain_estimates.max() < result.estimate < result.estimates.max()
 
 
 def test_a_large_sample_is_measured_from_some_of_its_points():

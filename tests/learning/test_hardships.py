@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from lib.geometry import Sphere, Torus
+from lib.geometry import InputError, Sphere, Torus
 from lib.learning import (
     AdaptiveKDE,
     ManifoldKDE,
@@ -103,6 +103,10 @@ def misplaced_mass(kde, fresh, truth):
 @both_densities
 def test_density_on_a_torus(estimator, hardship):
     X, fresh, truth = hard_angles(hardship, np.random.default_rng(0))
+    if hardship is hardships.other_units:
+        with pytest.raises(InputError, match="degrees"):
+            estimator(Torus(2)).fit(X)
+        return
     right_or_warned(
         hardship, lambda: misplaced_mass(estimator(Torus(2)).fit(X), fresh, truth), 0.15
     )

@@ -19,6 +19,10 @@ from lib.geometry.randomness import Seed, as_generator
 _LIKE_DEGREES = 2 * math.tau, 720
 
 
+def look_like_degrees(angles: np.ndarray) -> bool:
+    return bool(_LIKE_DEGREES[0] < abs(angles).max(initial=0) <= _LIKE_DEGREES[1])
+
+
 class Torus(Manifold):
     """`dim` angles in radians, each of period 2π, with the flat metric.
 
@@ -64,7 +68,7 @@ class Torus(Manifold):
 
     def check_points(self, x: ArrayLike) -> np.ndarray:
         x = as_points(self, x, self.dim)
-        if _LIKE_DEGREES[0] < abs(x).max(initial=0) <= _LIKE_DEGREES[1]:
+        if look_like_degrees(x):
             warnings.warn(
                 "some angles are above 4π, as if they were in degrees, but Torus takes radians: "
                 "convert them with np.radians, or if they are radians, reduce them modulo 2π",

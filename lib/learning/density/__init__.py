@@ -8,5 +8,6 @@ Read in this order:
 4. `regions`: the regions and peaks of either estimate.
 
 `estimator` holds what the two share. `observations` turns rows into points, by merging repeats and
-undoing rounding. `shortcuts` has the closed forms that make the four built-in manifolds fast.
+undoing rounding. `symmetry` averages over a finite group, for axes and crystals. `shortcuts` has
+the closed forms that make the four built-in manifolds fast.
 """

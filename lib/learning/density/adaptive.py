@@ -1,25 +1,18 @@
-"""A kernel density estimator for clustered data, with a bandwidth for each point."""
+"""A kernel density estimator for clustered data, with a bandwidth for each point:
+
+    f(x) = b / Vol + (1 − b) Σᵢ wᵢ (1 + cᵢ²/hᵢ²)^(−p) / Zᵢ,
+
+where cᵢ is the chord from x to the i-th point. `tailed_kernel` has the mass Zᵢ, and tunes the rest.
+"""
 
 import math
-from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, DensityMixin
-from sklearn.utils.validation import check_is_fitted
 
 from lib.geometry import InputError, Manifold
-from lib.geometry.randomness import Seed
-from lib.learning.density.estimator import (
-    check_manifold,
-    check_queries,
-    check_sampling,
-    check_training,
-    check_weights,
-)
-from lib.learning.density.observations import find_observations, warn_of_lost_detail
-from lib.learning.density.regions import find_level, find_modes
+from lib.learning.density.estimator import DensityEstimator, check_manifold, check_weights
 from lib.learning.density.shortcuts import shortcuts_of
 from lib.learning.density.tailed_kernel import TailedKernel, tailed_kernel, tune
 from lib.learning.neighbours import row_blocks
@@ -29,7 +22,7 @@ from lib.learning.neighbours import row_blocks
 _LEVELS_AN_OCTAVE = 16
 
 
-class AdaptiveKDE(DensityMixin, BaseEstimator):
+class AdaptiveKDE(DensityEstimator):
     r"""A density estimate with local bandwidths and heavy tails, which tunes itself.
 
     .. math::
@@ -52,6 +45,12 @@ class AdaptiveKDE(DensityMixin, BaseEstimator):
     ----------
     manifold : Sphere, Torus, SO3 or Hyperbolic
         Where the points lie. Other manifolds lack the closed form of :math:`Z_i`.
+    symmetry : str, optional
+        The estimate is averaged over this group, and keeps mass 1 on the whole manifold. "axial"
+        makes opposite points of a sphere equal, or gives a circle the period π. On `SO3`, name the
+        crystal's point group ("432", "622", …), Laue class ("m-3m", "6/mmm", …) or system
+        ("cubic", …). Rotations take the crystal to the sample. The crystal's main axis is z and a
+        twofold axis x; the monoclinic axis is y, or z with "112".
 
     Attributes
     ----------
@@ -65,9 +64,6 @@ class AdaptiveKDE(DensityMixin, BaseEstimator):
         kernels are nearly Gaussian.
     background_ : float
         b, the share of the mass that is spread uniformly.
-    groups_ : array of shape (N,)
-        A label that repeats of one observation share; −1 for a row of weight 0. To score the
-        estimate fairly, keep each group on one side of a split.
     rounding_ : float
         The largest step, in radians, over which rounded angles were spread; otherwise 0.
 
@@ -89,10 +85,18 @@ class AdaptiveKDE(DensityMixin, BaseEstimator):
     1.0
     """
 
-    def __init__(self, manifold: Manifold) -> None:
+    def __init__(self, manifold: Manifold, *, symmetry: str | None = None) -> None:
         self.manifold = manifold
+        self.symmetry = symmetry
 
-    def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+    ) -> Self:
         """Tune a kernel for each point.
 
         Parameters
@@ -103,6 +107,12 @@ class AdaptiveKDE(DensityMixin, BaseEstimator):
             Ignored.
         sample_weight : array of shape (N,), optional
             Weights, not negative, on any scale. On rounded angles, whole numbers are counts.
+        groups : array of shape (N,), optional
+            A label for rows that depend on each other, such as one animal's. They are left out
+            together, so regions are those of a new group. With `times`, each group is a track.
+        times : array of shape (N,), optional
+            Numbers or dates that put the rows in order. By default, a track or a run of repeated
+            measurements is recognised from the order of the rows.
 
         Returns
         -------
@@ -112,29 +122,25 @@ class AdaptiveKDE(DensityMixin, BaseEstimator):
         Raises
         ------
         InputError
-            If the manifold is not one of the four, a point is off it, or fewer than 3 points are
-            distinct.
+            If the manifold is not one of the four, a point is off it, fewer than 3 points are
+            distinct, angles look like degrees, or 0 looks like a code for a missing value.
 
         Warns
         -----
         UserWarning
-            If rounding or repeats leave the estimate much too smooth, or if angles look
-            like degrees.
+            If rounding or repeats leave the estimate much too smooth.
         """
         self._kernel = _checked_kernel(self.manifold)
-        points, weights, counts = check_training(self, X, sample_weight)
-        used = weights > 0
-        points, weights, counts = points[used], weights[used], counts[used]
-        found = find_observations(self.manifold, points, weights, counts)
+        self._read(X, sample_weight, groups, times)
+        found = self._observations_for_tuning()
         if len(found.points) < 3:
             raise InputError(
                 f"AdaptiveKDE needs at least 3 distinct points, got {len(found.points)}"
             )
-        warn_of_lost_detail(found, points, weights)
         self._points, self._weights = found.points, found.weights
         self._centres = self._kernel.locate(found.points)
 
-        tuning = tune(self._kernel, self._centres, found.weights, float(found.steps.min()))
+        tuning = tune(self._kernel, self._symmetry, found)
         self.power_, self.background_ = tuning.power, tuning.background
         steps = np.round(_LEVELS_AN_OCTAVE * np.log2(tuning.bandwidths))
         rounded = 2 ** (steps / _LEVELS_AN_OCTAVE)
@@ -142,16 +148,10 @@ class AdaptiveKDE(DensityMixin, BaseEstimator):
         log_masses = self._kernel.log_mass(self._levels, self.power_)[self._level_of]
         self._log_peaks = np.log((1 - self.background_) * found.weights) - log_masses
 
-        self.groups_ = np.full(len(used), -1)
-        self.groups_[used] = found.index
-        self.bandwidths_ = np.where(used, rounded[self.groups_], np.nan)
-        self.bandwidth_ = float(np.median(self.bandwidths_[used]))
-        self.rounding_ = float(found.steps.max())
+        self.bandwidths_ = np.full(len(self._used), np.nan)
+        self.bandwidths_[self._used] = rounded[found.index]
+        self.bandwidth_ = float(np.median(rounded[found.index]))
         return self
-
-    def score_samples(self, X: ArrayLike) -> np.ndarray:
-        """The log density, shape (M,), at points of shape (M, D)."""
-        return self._log_density(check_queries(self, X))
 
     def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
         """The mean log density on `X`; higher is better.
@@ -175,28 +175,13 @@ class AdaptiveKDE(DensityMixin, BaseEstimator):
         logs = self.score_samples(X)
         return float(check_weights(sample_weight, len(logs)) @ logs)
 
-    def sample(self, n_samples: int = 1, random_state: Seed = None) -> np.ndarray:
-        """Draw independent points from the estimate.
-
-        Parameters
-        ----------
-        n_samples : int
-            How many.
-        random_state : int, Generator, RandomState or None
-            The source of randomness.
-
-        Returns
-        -------
-        array of shape (n_samples, D)
-            One point a row.
-        """
-        rng = check_sampling(self, n_samples, random_state)
-        chosen = rng.choice(len(self._points), n_samples, p=self._weights)
+    def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        chosen = rng.choice(len(self._points), count, p=self._weights)
         drawn = self._points[chosen]
         if self.background_:
             # Start from the uniform background, and replace the draws that come from a kernel.
-            drawn = self.manifold.sample(n_samples, rng)  # type: ignore[attr-defined]
-        from_kernel = rng.random(n_samples) >= self.background_
+            drawn = self.manifold.sample(count, rng)  # type: ignore[attr-defined]
+        from_kernel = rng.random(count) >= self.background_
         levels = self._level_of[chosen]
         for level in np.unique(levels[from_kernel]):
             rows = from_kernel & (levels == level)
@@ -204,79 +189,41 @@ class AdaptiveKDE(DensityMixin, BaseEstimator):
             drawn[rows] = self._kernel.draw(centres, float(self._levels[level]), self.power_, rng)
         return drawn
 
-    def level(self, mass: ArrayLike) -> Any:
-        """The density above which the share `mass` of new points falls.
+    def _log_sum(self, queries: np.ndarray, kept: np.ndarray | None = None) -> np.ndarray:
+        log_peaks = self._log_peaks
+        if kept is not None:
+            log_peaks = np.where(kept, log_peaks - math.log(self._weights[kept].sum()), -np.inf)
+        return self._with_background(self._log_kernels(queries, log_peaks))
 
-        The region where the estimate is above it is the smallest that holds this share. It is a
-        quantile of the training points' densities, each without its own kernel. With fewer than
-        50 distinct points, it is the level above which the estimate itself has that mass.
+    def _log_sum_without(self, queries: np.ndarray, own: np.ndarray) -> np.ndarray:
+        others = self._log_kernels(queries, self._log_peaks, without=own)
+        return self._with_background(others - np.log1p(-self._weights[own]))
 
-        Parameters
-        ----------
-        mass : float or array
-            Strictly between 0 and 1, such as 0.95.
-
-        Returns
-        -------
-        float or array
-            A density, not its logarithm, for each share.
-        """
-        check_is_fitted(self)
-        return find_level(mass, self._weights, self._left_out, self._at_own_draws)
-
-    def modes(self, *, significance: float = 3.0) -> np.ndarray:
-        """The peaks of the estimate that stand out from its noise, highest first.
-
-        They are sought from 2,000 of the points, so a hill with under 0.3% of them may be missed.
-
-        Parameters
-        ----------
-        significance : float
-            A peak counts if it rises this many standard errors above the pass that leads to a
-            higher one. With 0, every ripple that the search meets counts.
-
-        Returns
-        -------
-        array of shape (M, D)
-            One point a row. The highest peak is always there.
-        """
-        check_is_fitted(self)
-        log_variance = partial(self._log_sum, exponent=2)  # each kernel's term varies as its square
-        return find_modes(
-            self.manifold,
-            self._points,
-            self._log_density,
-            log_variance,
-            self._left_out,
-            significance,
-        )
-
-    def _log_density(self, queries: np.ndarray) -> np.ndarray:
-        return self._with_background(self._log_sum(queries))
-
-    def _left_out(self, rows: np.ndarray) -> np.ndarray:
-        """The log density of these points, each without its own kernel."""
-        others = self._log_sum(self._points[rows], without=rows)
-        return self._with_background(others - np.log1p(-self._weights[rows]))
-
-    def _at_own_draws(self, count: int) -> np.ndarray:
-        return self._log_density(self.sample(count, random_state=0))
+    def _log_sum_variance(self, queries: np.ndarray) -> np.ndarray:
+        return self._log_kernels(
+            queries, self._log_peaks, exponent=2
+        )  # a term varies as its square
 
     def _with_background(self, logs: np.ndarray) -> np.ndarray:
         if not self.background_:
             return logs
         return np.logaddexp(logs, math.log(self.background_) - math.log(self.manifold.volume))
 
-    def _log_sum(
-        self, queries: np.ndarray, *, exponent: int = 1, without: np.ndarray | None = None
+    def _log_kernels(
+        self,
+        queries: np.ndarray,
+        log_peaks: np.ndarray,
+        *,
+        exponent: int = 1,
+        without: np.ndarray | None = None,
     ) -> np.ndarray:
         """log Σ (peak · (1 + c²/h²)^(−p))^exponent, `without` one kernel for each query."""
         queries = self._kernel.locate(queries)
         inverse_squares = self._levels[self._level_of] ** -2
-        log_peaks = exponent * self._log_peaks
+        log_peaks = exponent * log_peaks
         logs = np.empty(len(queries))
         for rows in row_blocks(len(queries), len(self._centres)):
-            # Step by step in place, which saves the copies.
+            # Step by step in place, which saves memory.
             terms = self._kernel.squared_chords(queries[rows], self._centres)
             terms *= inverse_squares
             terms += 1

@@ -6,7 +6,8 @@ is the same for every bandwidth. For a sample of size n, the other two have the 
     ∫K₁² / n + (1 − 1/n) E ∫K₁K₂ − 2 E K₁(x₂),
 
 where K₁ and K₂ are the kernels on independent points x₁ and x₂. The loss takes these means over
-the pairs of different points in the data.
+the pairs of different points in the data. Where points depend on each other, they are taken over
+the unrelated pairs. The first term is then the overlap of the related ones, whose share is 1/n.
 """
 
 import math
@@ -21,8 +22,11 @@ from scipy.stats import qmc
 from lib.geometry import InputError, Manifold
 from lib.geometry.arrays import TINY
 from lib.geometry.manifolds.manifold import checked_distances, direction, tangent_frames
+from lib.learning.density.observations import Observations
 from lib.learning.density.pelletier import Kernel, log_volume_density
 from lib.learning.density.shortcuts import Shortcuts, shortcuts_of
+from lib.learning.density.symmetry import Symmetry
+from lib.learning.dependence import Dependence
 from lib.learning.neighbours import clusters, row_blocks
 from lib.learning.resolution import some_rows
 
@@ -61,30 +65,34 @@ def squared_norm(kernel: Kernel, points: np.ndarray, weights: np.ndarray) -> flo
     return math.exp(kernel.log_peak) * total
 
 
-def cross_validate(
-    manifold: Manifold, points: np.ndarray, weights: np.ndarray, power: int
-) -> float:
-    """The bandwidth of least loss; the points are distinct. See `ManifoldKDE`."""
-    if len(points) < 2:
+def cross_validate(symmetry: Symmetry, found: Observations, power: int) -> float:
+    """The bandwidth of least loss. See `ManifoldKDE`."""
+    if len(found.points) < 2:
         raise InputError('bandwidth="cv" needs at least 2 distinct points: give a bandwidth')
-    size = 1 / np.sum(weights**2)  # as many equal weights would give the same variance
+    manifold = symmetry.manifold
+    size = 1 / _related_share(found.weights, found.dependence)
 
     shortcuts = shortcuts_of(manifold)
-    most = _MOST_POINTS_WITHOUT_SHORTCUTS if shortcuts is None else _MOST_POINTS
-    if len(points) > most:
-        chosen = some_rows(len(points), most)
-        points, weights = points[chosen], weights[chosen] / weights[chosen].sum()
-    smaller = max(1 / np.sum(weights**2) / _SHRINK, min(size, 2))
+    most = _MOST_POINTS_WITHOUT_SHORTCUTS if shortcuts is None else _MOST_POINTS // len(symmetry)
+    if len(found.points) > most:
+        found = found.subset(some_rows(len(found.points), most))
+    points, weights, dependence = found.orbits(symmetry)
+    smaller = max(1 / _related_share(weights, dependence) / _SHRINK, min(size, 2))
 
     limit = _widest_bandwidth(manifold, points)
     limits = [limit]
     if shortcuts is not None and shortcuts.lists_detours:
         limits = [limit / 2, limit]  # wide kernels meet along several geodesics, which is slow
     for widest in limits:
-        best = _minimise_loss(Kernel(manifold, widest, power), points, weights, smaller)
+        best = _minimise_loss(Kernel(manifold, widest, power), points, weights, dependence, smaller)
         if best < _CLEAR_OF_LIMIT * widest:
             break
     return float(best * (smaller / size) ** (1 / (manifold.dim + 4)))
+
+
+def _related_share(weights: np.ndarray, dependence: Dependence | None) -> float:
+    """1/n in the formula: for independent points, n equal weights would give the same variance."""
+    return float(np.sum(weights**2)) if dependence is None else dependence.related_share(weights)
 
 
 def _widest_bandwidth(manifold: Manifold, points: np.ndarray) -> float:
@@ -96,15 +104,21 @@ def _widest_bandwidth(manifold: Manifold, points: np.ndarray) -> float:
     return limit
 
 
-def _minimise_loss(widest: Kernel, points: np.ndarray, weights: np.ndarray, size: float) -> float:
+def _minimise_loss(
+    widest: Kernel,
+    points: np.ndarray,
+    weights: np.ndarray,
+    dependence: Dependence | None,
+    size: float,
+) -> float:
     """The bandwidth, up to that of `widest`, of least loss for a sample of the given size."""
     manifold, power, upper = widest.manifold, widest.power, widest.bandwidth
     shortcuts = shortcuts_of(manifold)
     loss: QuadratureLoss | HistogramLoss
     if shortcuts is None:
-        loss = QuadratureLoss(widest, points, weights)
+        loss = QuadratureLoss(widest, points, weights, dependence)
     else:
-        loss = HistogramLoss(shortcuts, points, weights, upper)
+        loss = HistogramLoss(shortcuts, points, weights, dependence, upper)
 
     # Narrower kernels hold so few other points that their loss is above that of the estimate 0.
     enough = np.searchsorted(loss.shares.cumsum(), np.sum(weights**2) / manifold.dim)
@@ -142,17 +156,22 @@ _RADIAL_NODES = 100
 def quadrature_overlap(kernel: Kernel, points: np.ndarray, weights: np.ndarray) -> float:
     """Σᵢⱼ wᵢwⱼ overlap(i, j): the integral of the estimate's square, over the kernel's peak."""
     offsets = _offsets(kernel, points, _SCORE_NODES)
-    overlaps, _ = _pair_sums(kernel, points, weights, offsets)
+    overlaps, _ = _pair_sums(kernel, points, weights, offsets, None)
     return float(np.sum(weights**2)) * _own_overlap(kernel) + overlaps
 
 
 class QuadratureLoss:
-    """The loss over the kernel's peak, for kernels up to the `widest`."""
+    """The loss over the kernel's peak, for kernels up to the `widest`.
 
-    def __init__(self, widest: Kernel, points: np.ndarray, weights: np.ndarray) -> None:
-        self._points, self._weights = points, weights
+    Related points are taken to coincide, which errs towards a wider kernel.
+    """
+
+    def __init__(
+        self, widest: Kernel, points: np.ndarray, weights: np.ndarray, dependence: Dependence | None
+    ) -> None:
+        self._points, self._weights, self._dependence = points, weights, dependence
         self._offsets = _offsets(widest, points, _SEARCH_NODES)
-        self._pair_weight = max(1 - np.sum(weights**2), _LEAST_PAIR_WEIGHT)
+        self._pair_weight = max(1 - _related_share(weights, dependence), _LEAST_PAIR_WEIGHT)
         i, j = np.triu_indices(len(points), 1)
         r = checked_distances(widest.manifold, points, points)[i, j]
         order = np.argsort(r)
@@ -160,7 +179,9 @@ class QuadratureLoss:
         self.shares = 2 * (weights[i] * weights[j])[order] / self._pair_weight
 
     def __call__(self, kernel: Kernel, size: float) -> float:
-        overlaps, shapes = _pair_sums(kernel, self._points, self._weights, self._offsets)
+        overlaps, shapes = _pair_sums(
+            kernel, self._points, self._weights, self._offsets, self._dependence
+        )
         pairs = ((1 - 1 / size) * overlaps - 2 * shapes) / self._pair_weight
         return _own_overlap(kernel) / size + pairs
 
@@ -187,15 +208,19 @@ def _offsets(kernel: Kernel, points: np.ndarray, total: int) -> np.ndarray:
 
 
 def _pair_sums(
-    kernel: Kernel, points: np.ndarray, weights: np.ndarray, offsets: np.ndarray
+    kernel: Kernel,
+    points: np.ndarray,
+    weights: np.ndarray,
+    offsets: np.ndarray,
+    dependence: Dependence | None,
 ) -> tuple[float, float]:
-    """The sums over i ≠ j of wᵢwⱼ overlap(i, j) and of wᵢwⱼ shape(distance(i, j))."""
+    """The sums over unrelated i, j of wᵢwⱼ overlap(i, j) and of wᵢwⱼ shape(distance(i, j))."""
     manifold, h = kernel.manifold, kernel.bandwidth
     nodes = manifold.exp(points[:, None], h * offsets)
     overlaps = shapes = 0.0
     for i, centre in enumerate(points):
         r = checked_distances(manifold, centre[None], points)[0]
-        r[i] = np.inf
+        r[i if dependence is None else dependence.related(i, slice(None))] = np.inf
         neighbours = np.flatnonzero(r < 2 * h)
         for part in row_blocks(len(neighbours), nodes.shape[1]):
             j = neighbours[part]
@@ -228,7 +253,7 @@ def histogram_overlap(
     shortcuts: Shortcuts, kernel: Kernel, points: np.ndarray, weights: np.ndarray
 ) -> float:
     """Σᵢⱼ wᵢwⱼ overlap(i, j): the integral of the estimate's square, over the kernel's peak."""
-    r, mass = _histogram(shortcuts, points, weights, 2 * kernel.bandwidth, _SCORE_BITS)
+    r, (mass,) = _histogram(shortcuts, points, weights, 2 * kernel.bandwidth, _SCORE_BITS)
     return float(mass @ overlap(shortcuts, kernel, r, _SCORE_ORDER))
 
 
@@ -236,26 +261,42 @@ class HistogramLoss:
     """The loss over the kernel's peak, for bandwidths up to `widest`."""
 
     def __init__(
-        self, shortcuts: Shortcuts, points: np.ndarray, weights: np.ndarray, widest: float
+        self,
+        shortcuts: Shortcuts,
+        points: np.ndarray,
+        weights: np.ndarray,
+        dependence: Dependence | None,
+        widest: float,
     ) -> None:
         self._shortcuts = shortcuts
-        self.distances, self.shares = _histogram(
-            shortcuts, points, weights, 2 * widest, _SEARCH_BITS
+        self.distances, masses = _histogram(
+            shortcuts, points, weights, 2 * widest, _SEARCH_BITS, dependence
         )
-        self.shares[0] = 0  # each point paired with itself
-        self.shares /= max(1 - np.sum(weights**2), _LEAST_PAIR_WEIGHT)
+        related_share = _related_share(weights, dependence)
+        self.shares = masses[0] / max(1 - related_share, _LEAST_PAIR_WEIGHT)
+        if dependence is None:  # each point is related to itself alone
+            self.shares[0] = 0
+            self._related = np.arange(len(self.shares)) == 0
+        else:
+            self._related = masses[1] / related_share
 
     def __call__(self, kernel: Kernel, size: float) -> float:
         overlaps = overlap(self._shortcuts, kernel, self.distances, _SEARCH_ORDER)
         pairs = self.shares @ ((1 - 1 / size) * overlaps - 2 * kernel.shape(self.distances))
-        return overlaps[0] / size + pairs
+        return overlaps @ self._related / size + pairs
 
 
 def _histogram(
-    shortcuts: Shortcuts, points: np.ndarray, weights: np.ndarray, reach: float, bits: int
+    shortcuts: Shortcuts,
+    points: np.ndarray,
+    weights: np.ndarray,
+    reach: float,
+    bits: int,
+    dependence: Dependence | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Distances up to `reach`, 0 first, and the sum of wᵢwⱼ over the ordered pairs at each.
+    """Distances up to `reach`, 0 first, and a row with the sum of wᵢwⱼ over the pairs at each.
 
+    With a `dependence`, the related pairs have a second row to themselves.
     A squared chord's exponent and leading `bits` serve as its bin, which saves a logarithm.
     """
     dropped = _MANTISSA_BITS - bits
@@ -265,22 +306,26 @@ def _histogram(
         longest = min(reach, shortcuts.manifold.injectivity_radius)
     top = np.float64(_HEADROOM * shortcuts.squared_chord(longest)).view(np.int64)
     offset = (top >> dropped) - count
-    mass = np.zeros(count + 1)
-    for s, products in _pairs(shortcuts, points, weights, reach):
+    mass = np.zeros((1 if dependence is None else 2, count + 1))
+    for row, s, products in _pairs(shortcuts, points, weights, reach, dependence):
         bins = s.view(np.int64)
         bins >>= dropped
         bins -= offset
-        np.add.at(mass, bins.clip(0, count, out=bins), products)
-    used = np.flatnonzero(mass[:count])
+        np.add.at(mass[row], bins.clip(0, count, out=bins), products)
+    used = np.flatnonzero(mass[:, :count].any(axis=0))
     middles = ((2 * (used + offset) + 1) << (dropped - 1)).view(float)
     middles[used == 0] = 0
-    return shortcuts.arc(middles), mass[used]
+    return shortcuts.arc(middles), mass[:, used]
 
 
 def _pairs(
-    shortcuts: Shortcuts, points: np.ndarray, weights: np.ndarray, reach: float
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Squared chords and weights that include every geodesic shorter than `reach`."""
+    shortcuts: Shortcuts,
+    points: np.ndarray,
+    weights: np.ndarray,
+    reach: float,
+    dependence: Dependence | None,
+) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """A histogram's row, and squared chords and weights for every geodesic shorter than `reach`."""
     distance = shortcuts.manifold.distance
     groups = clusters(shortcuts.embed(points), _CLUSTER)
     centres = points[[group[len(group) // 2] for group in groups]]
@@ -292,9 +337,11 @@ def _pairs(
             columns = groups[j]
             orders = 1 if i == j else 2  # the block (j, i) is not visited
             products = np.einsum("i,j", orders * weights[rows], weights[columns])
-            yield shortcuts.geodesic_chords(
-                coordinates[rows], coordinates[columns], products, reach
-            )
+            ends = coordinates[rows], coordinates[columns]
+            if dependence and (related := dependence.related(rows[:, None], columns)).any():
+                yield 1, *shortcuts.geodesic_chords(*ends, products * related, reach)
+                products[related] = 0
+            yield 0, *shortcuts.geodesic_chords(*ends, products, reach)
 
 
 # The overlap of two kernels at constant curvature: the integral of one times the other's shape.

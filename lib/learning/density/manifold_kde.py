@@ -1,31 +1,25 @@
-"""Pelletier's estimator, with scikit-learn's interface."""
+"""Pelletier's estimator, with scikit-learn's interface:
+
+    f(x) = Σᵢ wᵢ K(rᵢ/h) / (hᵈ θ(rᵢ)).
+
+Cross-validation chooses h. In a very uneven sample that suits only the crowded part, and leaves the
+other points as lone bumps. Those then form a second *layer*, with an h of its own, and so on.
+"""
 
 import math
-import warnings
-from functools import partial
 from numbers import Real
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaln
-from sklearn.base import BaseEstimator, DensityMixin
-from sklearn.utils.validation import check_is_fitted
 
 from lib.geometry import InputError, Manifold
 from lib.geometry.manifolds.manifold import direction, tangent_frames
-from lib.geometry.randomness import Seed
 from lib.learning.density.cross_validation import cross_validate, squared_norm
-from lib.learning.density.estimator import (
-    check_manifold,
-    check_queries,
-    check_sampling,
-    check_training,
-    check_weights,
-)
-from lib.learning.density.observations import Observations, find_observations, warn_of_lost_detail
+from lib.learning.density.estimator import DensityEstimator, check_manifold, check_weights
+from lib.learning.density.observations import Observations
 from lib.learning.density.pelletier import POWERS, FastSum, Kernel, log_density
-from lib.learning.density.regions import find_level, find_modes
 from lib.learning.density.shortcuts import shortcuts_of
 from lib.learning.neighbours import spatial_order
 from lib.learning.resolution import some_rows
@@ -33,14 +27,48 @@ from lib.learning.resolution import some_rows
 # What is left of a density without its own kernel is rounding error, below this share of that.
 _ALONE = 1e-9
 # Unevenness is measured at this many points, from the sparsest and the most crowded part of them.
-_POINTS_CHECKED, _PART = 200, 0.2
+_POINTS_CHECKED, _PART = 500, 0.2
 # Where the density is worth fewer kernels' peaks than this, its noise is about as large as itself.
 _FEW_KERNELS = 2
 # In a small sample that is so everywhere. It is uneven if elsewhere points lie this much closer.
 _UNEVEN = 3.0
+# It is also uneven if no other kernel reaches this share of the points, which a 95% region needs.
+_MOST_UNREACHED = 0.04
+_LEAST_WIDENING = 2  # from one layer to the next
+_DRAWS_FOR_OVERLAP = 20_000  # they give the overlap of two layers to about three digits
 
 
-class ManifoldKDE(DensityMixin, BaseEstimator):
+class Layer:
+    """The sum of one kernel on each of some points, whose `weights` need not add up to 1."""
+
+    def __init__(self, kernel: Kernel, points: np.ndarray, weights: np.ndarray) -> None:
+        order = spatial_order(points)
+        self.kernel, self.points, self.weights = kernel, points.take(order, axis=0), weights[order]
+        shortcuts = shortcuts_of(kernel.manifold)
+        self._fast_sum = None
+        if shortcuts is not None:
+            self._fast_sum = FastSum(shortcuts, kernel, self.points, self.weights)
+
+    def log_density(self, queries: np.ndarray) -> np.ndarray:
+        if self._fast_sum is None:
+            return log_density(self.kernel, self.points, self.weights, queries)
+        return self._fast_sum.log_density(queries)
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        manifold = self.kernel.manifold
+        chosen = rng.choice(len(self.points), count, p=self.weights / self.weights.sum())
+        centres, radii = self.points[chosen], self.kernel.radii(count, rng)
+        shortcuts = shortcuts_of(manifold)
+        if shortcuts is not None:
+            return shortcuts.scatter(centres, radii, rng)
+
+        used, index = np.unique(chosen, return_inverse=True)
+        frames = tangent_frames(manifold, self.points[used], self.points, self.kernel.bandwidth)
+        steps = radii[:, None] * direction(rng.normal(size=(count, manifold.dim)))
+        return manifold.exp(centres, np.einsum("nd,ndc->nc", steps, frames[index]))
+
+
+class ManifoldKDE(DensityEstimator):
     r"""Pelletier's kernel estimate of a density with respect to the Riemannian volume.
 
     .. math:: \hat f(x) = \sum_i \frac{w_i}{h^d \, \theta(r_i)} K(r_i / h),
@@ -59,14 +87,24 @@ class ManifoldKDE(DensityMixin, BaseEstimator):
         at most 20,000 points (1,000 on the general path), and rescales by the law
         h ∝ N^(−1/(d + 4)). It counts exact and near repeats of a point as one heavier point.
         Rounded angles on a circle or torus, and rounded latitudes and longitudes, are first spread
-        evenly over their cells. With a number, the kernels sit on the rows as given.
+        evenly over their cells. If the sample is so uneven that this h leaves many points alone,
+        those get a wider one, chosen in the same way. With a number, every kernel has that
+        radius, and they sit on the rows as given.
     kernel : "epanechnikov", "biweight", "triweight" or "tophat"
         K(u) is proportional to (1 − u²) to the power 1, 2, 3 or 0, for u < 1.
+    symmetry : str, optional
+        The estimate is averaged over this group, and keeps mass 1 on the whole manifold. "axial"
+        makes opposite points of a sphere equal, or gives a circle the period π. On `SO3`, name the
+        crystal's point group ("432", "622", …), Laue class ("m-3m", "6/mmm", …) or system
+        ("cubic", …). Rotations take the crystal to the sample. The crystal's main axis is z and a
+        twofold axis x; the monoclinic axis is y, or z with "112".
 
     Attributes
     ----------
     bandwidth_ : float
-        The bandwidth in use.
+        The bandwidth in use: the narrowest, if there are several.
+    bandwidths_ : array of shape (N,)
+        That of each training row; NaN for a row of weight 0.
     rounding_ : float
         The largest step, in radians, over which rounded angles were spread; otherwise 0.
 
@@ -90,13 +128,26 @@ class ManifoldKDE(DensityMixin, BaseEstimator):
     """
 
     def __init__(
-        self, manifold: Manifold, *, bandwidth: float | str = "cv", kernel: str = "epanechnikov"
+        self,
+        manifold: Manifold,
+        *,
+        bandwidth: float | str = "cv",
+        kernel: str = "epanechnikov",
+        symmetry: str | None = None,
     ) -> None:
         self.manifold = manifold
         self.bandwidth = bandwidth
         self.kernel = kernel
+        self.symmetry = symmetry
 
-    def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+    ) -> Self:
         """Put a kernel on each point.
 
         Parameters
@@ -107,6 +158,12 @@ class ManifoldKDE(DensityMixin, BaseEstimator):
             Ignored.
         sample_weight : array of shape (N,), optional
             Weights, not negative, on any scale. On rounded angles, whole numbers are counts.
+        groups : array of shape (N,), optional
+            A label for rows that depend on each other, such as one animal's. They are left out
+            together, so regions are those of a new group. With `times`, each group is a track.
+        times : array of shape (N,), optional
+            Numbers or dates that put the rows in order. By default, a track or a run of repeated
+            measurements is recognised from the order of the rows.
 
         Returns
         -------
@@ -116,51 +173,35 @@ class ManifoldKDE(DensityMixin, BaseEstimator):
         Raises
         ------
         InputError
-            If a point is off the manifold, the bandwidth is past the injectivity radius, or "cv"
-            has fewer than 2 distinct points.
+            If a point is off the manifold, the bandwidth is past the injectivity radius, or angles
+            look like degrees; or if "cv" has fewer than 2 distinct points, or finds that 0 looks
+            like a code for a missing value.
 
         Warns
         -----
         UserWarning
-            If "cv" finds that rounding or repeats leave the estimate much too smooth, or that
-            the density is too uneven for one bandwidth; or if angles look like degrees.
+            If "cv" finds that rounding or repeats leave the estimate much too smooth.
         """
         check_manifold(self.manifold)
-        points, weights, counts = check_training(self, X, sample_weight)
+        rows = self._read(X, sample_weight, groups, times)
         if self.kernel not in list(POWERS):
             raise InputError(f"kernel must be one of {', '.join(POWERS)}, got {self.kernel!r}")
-        used = weights > 0
-        points, weights, counts = points[used], weights[used], counts[used]
-
-        found = None
         self.rounding_ = 0.0
+        found = None
         if isinstance(self.bandwidth, str) and self.bandwidth == "cv":
-            found = find_observations(self.manifold, points, weights, counts)
-            best = cross_validate(self.manifold, found.points, found.weights, POWERS[self.kernel])
-            warn_of_lost_detail(found, points, weights)
-            # A kernel narrower than a cell would draw the cells' edges.
-            self.bandwidth_ = max(best, float(found.steps.min()))
-            self.rounding_ = float(found.steps.max())
-            if self.rounding_:
-                points, weights, counts = found.points, found.weights, np.ones(len(found.points))
+            found = self._observations_for_tuning()
+            self.bandwidth_ = self._cross_validated(found)
         else:
             self.bandwidth_ = self._given_bandwidth()
 
-        order = spatial_order(points)
-        self._points, self._weights = points.take(order, axis=0), weights[order]
-        self._counts = counts[order]
-        self._kernel = Kernel(self.manifold, self.bandwidth_, POWERS[self.kernel])
-        self._fast_sum = None
-        shortcuts = shortcuts_of(self.manifold)
-        if shortcuts is not None:
-            self._fast_sum = FastSum(shortcuts, self._kernel, self._points, self._weights)
+        self._kernels = [Kernel(self.manifold, self.bandwidth_, POWERS[self.kernel])]
+        self._layer_of: np.ndarray | None = None  # of each observation, if there are several
+        centres = found if found and self.rounding_ else rows
+        self._layers = [Layer(self._kernels[0], centres.points, centres.weights)]
+        self.bandwidths_ = np.where(self._used, self.bandwidth_, np.nan)
         if found is not None:
-            self._warn_if_uneven(found)
+            self._add_wider_layers(found)
         return self
-
-    def score_samples(self, X: ArrayLike) -> np.ndarray:
-        """The log density, shape (M,), at points of shape (M, D); −inf where no kernel reaches."""
-        return self._log_density(check_queries(self, X))
 
     def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
         """Twice the mean density on `X`, less the integral of its square; higher is better.
@@ -185,127 +226,98 @@ class ManifoldKDE(DensityMixin, BaseEstimator):
         """
         logs = self.score_samples(X)
         mean = float(check_weights(sample_weight, len(logs)) @ np.exp(logs))
-        return 2 * mean - squared_norm(self._kernel, self._points, self._weights)
+        return 2 * mean - self._squared_norm()
 
-    def sample(self, n_samples: int = 1, random_state: Seed = None) -> np.ndarray:
-        """Draw independent points from the estimate.
+    def _cross_validated(self, found: Observations) -> float:
+        # A kernel narrower than a cell would draw the cells' edges.
+        best = cross_validate(self._symmetry, found, POWERS[self.kernel])
+        return max(best, float(found.steps.min()))
 
-        Parameters
-        ----------
-        n_samples : int
-            How many.
-        random_state : int, Generator, RandomState or None
-            The source of randomness.
+    def _add_wider_layers(self, found: Observations) -> None:
+        """Move the points that the last layer leaves alone to a new one, while they are many."""
+        members, layer_of = np.arange(len(found.points)), np.zeros(len(found.points), dtype=int)
+        checked = some_rows(len(members), _POINTS_CHECKED)
+        while self._is_uneven(found, checked, layer_of[checked] == layer_of.max()):
+            members = members[self._overlaps(found, members) < _FEW_KERNELS]
+            least = _LEAST_WIDENING * self._kernels[-1].bandwidth
+            if len(members) < 2 or least > self.manifold.injectivity_radius:
+                break
+            bandwidth = max(self._cross_validated(found.subset(members)), least)
+            self._kernels.append(Kernel(self.manifold, bandwidth, POWERS[self.kernel]))
+            layer_of[members] += 1
+            self._layer_of = layer_of
+            self._layers = self._layers_of(found, np.ones(len(layer_of), dtype=bool))
+            bandwidths = np.array([kernel.bandwidth for kernel in self._kernels])
+            self.bandwidths_[self._used] = bandwidths[layer_of[found.index]]
 
-        Returns
-        -------
-        array of shape (n_samples, D)
-            One point a row.
-        """
-        rng = check_sampling(self, n_samples, random_state)
-        chosen = rng.choice(len(self._points), n_samples, p=self._weights)
-        centres = self._points[chosen]
-        radii = self._kernel.radii(n_samples, rng)
-        shortcuts = shortcuts_of(self.manifold)
-        if shortcuts is not None:
-            return shortcuts.scatter(centres, radii, rng)
+    def _overlaps(self, found: Observations, rows: np.ndarray) -> np.ndarray:
+        """The density that the others give these observations, in peaks of the widest kernel."""
+        log_peak = self._kernels[-1].log_peak + math.log(np.sum(found.weights**2))
+        logs = self._left_out(rows) + math.log(len(self._symmetry)) - log_peak
+        return np.exp(np.minimum(logs, math.log(np.finfo(float).max) / 2))
 
-        used, index = np.unique(chosen, return_inverse=True)
-        frames = tangent_frames(self.manifold, self._points[used], self._points, self.bandwidth_)
-        steps = radii[:, None] * direction(rng.normal(size=(n_samples, self.manifold.dim)))
-        return self.manifold.exp(centres, np.einsum("nd,ndc->nc", steps, frames[index]))
-
-    def level(self, mass: ArrayLike) -> Any:
-        """The density above which the share `mass` of new points falls.
-
-        The region where the estimate is above it is the smallest that holds this share. It is a
-        quantile of the training points' densities, each without its own kernel. With fewer than
-        50 distinct points, it is the level above which the estimate itself has that mass.
-
-        Parameters
-        ----------
-        mass : float or array
-            Strictly between 0 and 1, such as 0.95.
-
-        Returns
-        -------
-        float or array
-            A density, not its logarithm, for each share.
-
-        Warns
-        -----
-        UserWarning
-            If the level is 0, because too many points lie outside every other point's kernel.
-        """
-        check_is_fitted(self)
-        found = self._observations()
-        return find_level(mass, found.weights, partial(self._left_out, found), self._at_own_draws)
-
-    def modes(self, *, significance: float = 3.0) -> np.ndarray:
-        """The peaks of the estimate that stand out from its noise, highest first.
-
-        They are sought from 2,000 of the points, so a hill with under 0.3% of them may be missed.
-
-        Parameters
-        ----------
-        significance : float
-            A peak counts if it rises this many standard errors above the pass that leads to a
-            higher one. With 0, every ripple that the search meets counts.
-
-        Returns
-        -------
-        array of shape (M, D)
-            One point a row. The highest peak is always there.
-        """
-        check_is_fitted(self)
-        found = self._observations()
-        # The variance is about f ∫K² Σw², and in flat space ∫K² is this share of the peak.
-        half, power = self.manifold.dim / 2, self._kernel.power
-        log_square = self._kernel.log_peak + betaln(half, 2 * power + 1) - betaln(half, power + 1)
-        log_factor = log_square + math.log(np.sum(found.weights**2))
-
-        def log_variance(points: np.ndarray) -> np.ndarray:
-            return self._log_density(points) + log_factor
-
-        left_out = partial(self._left_out, found)
-        return find_modes(
-            self.manifold, found.points, self._log_density, log_variance, left_out, significance
-        )
-
-    def _log_density(self, queries: np.ndarray) -> np.ndarray:
-        if self._fast_sum is None:
-            return log_density(self._kernel, self._points, self._weights, queries)
-        return self._fast_sum.log_density(queries)
-
-    def _left_out(self, found: Observations, rows: np.ndarray) -> np.ndarray:
-        """The log density of these observations, each without its own kernel."""
-        own, log_peak = found.weights[rows], self._kernel.log_peak
-        others = np.exp(self._log_density(found.points[rows]) - log_peak) - own
-        logs = np.full(len(rows), -np.inf)
-        reached = others > _ALONE * own
-        logs[reached] = log_peak + np.log(others[reached] / (1 - own[reached]))
-        return logs
-
-    def _warn_if_uneven(self, found: Observations) -> None:
-        """Warn if the bandwidth suits a crowded part, and leaves a sparse part as lone bumps."""
-        logs = self._left_out(found, some_rows(len(found.points), _POINTS_CHECKED))
-        overlaps = np.exp(logs - self._kernel.log_peak) / np.sum(found.weights**2)
-        sparse, crowded = np.quantile(overlaps, [_PART, 1 - _PART])
+    def _is_uneven(self, found: Observations, rows: np.ndarray, in_last: np.ndarray) -> bool:
+        """Whether the widest kernel suits a crowded part, and leaves a sparse one as lone bumps."""
+        overlaps = self._overlaps(found, rows)
         # On a line, chance alone bunches points so much that the plane's standard is applied.
-        closer = (crowded / _FEW_KERNELS) ** (1 / max(self.manifold.dim, 2))
-        if sparse < _FEW_KERNELS and closer > _UNEVEN:
-            warnings.warn(
-                "the density is too uneven for one bandwidth: the one chosen suits the crowded "
-                f"parts, and over {_PART:.0%} of the points lie where the estimate is mostly "
-                "noise. Use AdaptiveKDE",
-                stacklevel=3,
-            )
+        crowded = np.quantile(overlaps, 1 - _PART) / _FEW_KERNELS
+        is_sparse = (
+            np.mean(in_last & (overlaps < _FEW_KERNELS)) > _PART
+            or np.mean(in_last & (overlaps == 0)) > _MOST_UNREACHED
+        )
+        return bool(is_sparse and crowded ** (1 / max(self.manifold.dim, 2)) > _UNEVEN)
 
-    def _at_own_draws(self, count: int) -> np.ndarray:
-        return self._log_density(self.sample(count, random_state=0))
+    def _layers_of(self, found: Observations, kept: np.ndarray) -> list[Layer]:
+        """The estimate from the observations marked `kept`."""
+        weights = found.weights / found.weights[kept].sum()
+        layer_of = 0 if self._layer_of is None else self._layer_of
+        return [
+            Layer(kernel, found.points[members], weights[members])
+            for number, kernel in enumerate(self._kernels)
+            if (members := kept & (layer_of == number)).any()
+        ]
 
-    def _observations(self) -> Observations:
-        return find_observations(self.manifold, self._points, self._weights, self._counts)
+    def _log_sum(self, queries: np.ndarray, kept: np.ndarray | None = None) -> np.ndarray:
+        layers = self._layers if kept is None else self._layers_of(self._observations(), kept)
+        return np.logaddexp.reduce([layer.log_density(queries) for layer in layers])
+
+    def _log_sum_without(self, queries: np.ndarray, own: np.ndarray) -> np.ndarray:
+        found, logs = self._observations(), self._log_sum(queries)
+        weights, r = found.weights[own], self.manifold.distance(queries, found.points[own])
+        terms = np.array([kernel.log_peak + kernel.log_shape(r) for kernel in self._kernels])
+        layer_of = 0 if self._layer_of is None else self._layer_of[own]
+        log_own = terms[layer_of, np.arange(len(own))] + np.log(weights)
+        with np.errstate(invalid="ignore"):  # where neither reaches
+            rest = -np.expm1(log_own - logs)
+        reached = rest > _ALONE
+        logs[reached] += np.log(rest[reached] / (1 - weights[reached]))
+        return np.where(reached, logs, -np.inf)
+
+    def _log_sum_variance(self, queries: np.ndarray) -> np.ndarray:
+        # The variance is about f ∫K² Σw², and in flat space ∫K² is this share of the peak.
+        half, power = self.manifold.dim / 2, POWERS[self.kernel]
+        log_share = betaln(half, 2 * power + 1) - betaln(half, power + 1)
+        logs = [layer.log_density(queries) + layer.kernel.log_peak for layer in self._layers]
+        log_squares = math.log(np.sum(self._observations().weights ** 2))
+        return np.logaddexp.reduce(logs) + log_share + log_squares
+
+    def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        if len(self._layers) == 1:
+            return self._layers[0].draw(count, rng)
+        counts = rng.multinomial(count, [layer.weights.sum() for layer in self._layers])
+        parts = [layer.draw(n, rng) for layer, n in zip(self._layers, counts, strict=True) if n]
+        return rng.permutation(np.vstack(parts))
+
+    def _squared_norm(self) -> float:
+        """∫f². The overlap of two layers is the wider one's mean over draws from the narrower."""
+        total = 0.0
+        for number, layer in enumerate(self._layers):
+            total += squared_norm(layer.kernel, *self._symmetry.expand(layer.points, layer.weights))
+            for wider in self._layers[number + 1 :]:
+                draws = layer.draw(_DRAWS_FOR_OVERLAP, np.random.default_rng(0))
+                mean = np.exp(self._averaged(wider.log_density, draws)).mean()
+                total += 2 * float(layer.weights.sum() * mean)
+        return total
 
     def _given_bandwidth(self) -> float:
         if not (isinstance(self.bandwidth, Real) and 0 < float(self.bandwidth) < math.inf):

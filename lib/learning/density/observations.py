@@ -2,20 +2,23 @@
 
 Rows coincide for two reasons, and each needs its own treatment. Repeats of one observation would
 predict each other, so they are merged. Different observations that were rounded to one value are
-all evidence, so they are kept, and spread over the cell that they came from.
+all evidence, so they are kept, and spread over the cell that they came from. Observations
+may also depend on each other, and then each gets its position in time or its group.
 """
 
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.stats import qmc
 
-from lib.geometry import Manifold
+from lib.geometry import InputError, Manifold
 from lib.geometry.manifolds.manifold import checked_distances
 from lib.learning.density.shortcuts import Shortcuts, shortcuts_of
+from lib.learning.density.symmetry import Symmetry
+from lib.learning.dependence import Dependence, Order, find_dependence
 from lib.learning.resolution import column_steps, distinct_rows, find_resolution
 
 # Among fewer observations than this, a few even gaps are no sign of rounding.
@@ -33,6 +36,19 @@ _EXCESS_ERRORS = 3
 _GREATEST_LOSS = 0.05
 # Merging may cut the effective size of the sample to this share without a warning.
 _LEAST_KEPT = 1 / 4
+# Zeros are a code if there are this many times more than the values beside them predict, plus this
+# many standard errors, and if that excess is this share of the data. Less would make no peak.
+_ZERO_EXCESS, _ZERO_ERRORS, _ZERO_SHARE = 1.25, 5, 0.005
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The caller's rows, with `weights` that sum to 1, and the `counts` that those may be."""
+
+    points: np.ndarray
+    weights: np.ndarray
+    counts: np.ndarray
+    order: Order
 
 
 @dataclass(frozen=True)
@@ -46,16 +62,75 @@ class Observations:
     weights: np.ndarray
     index: np.ndarray
     steps: np.ndarray
+    dependence: Dependence | None = None
+
+    @property
+    def stretches(self) -> np.ndarray:
+        """A label for each point, shared by those that are worth only one together."""
+        if self.dependence is None:
+            return np.arange(len(self.points))
+        return np.unique(self.dependence.stretches, return_inverse=True)[1]
+
+    @property
+    def independent_count(self) -> float:
+        """How many independent points of equal weight would give the same variance."""
+        return float(1 / np.sum(np.bincount(self.stretches, self.weights) ** 2))
+
+    @property
+    def points_a_stretch(self) -> float:
+        """The factor by which dependence raises a variance, at most."""
+        return float(1 / np.sum(self.weights**2) / self.independent_count)
+
+    def subset(self, chosen: np.ndarray) -> "Observations":
+        """Some of the points, as a sample of their own."""
+        points, weights = self.points[chosen], self.weights[chosen] / self.weights[chosen].sum()
+        dependence = self.dependence and self.dependence[chosen]
+        return Observations(points, weights, np.arange(len(points)), self.steps, dependence)
+
+    def orbits(self, symmetry: Symmetry) -> tuple[np.ndarray, np.ndarray, Dependence | None]:
+        """Points, weights and dependence of the sample of all images. A point's are related."""
+        if len(symmetry) == 1:
+            return self.points, self.weights, self.dependence
+        each = np.arange(len(self.points))
+        dependence = (self.dependence or Dependence(each))[np.tile(each, len(symmetry))]
+        return *symmetry.expand(self.points, self.weights), dependence
 
 
-def find_observations(
-    manifold: Manifold, rows: np.ndarray, weights: np.ndarray, counts: np.ndarray
+def find_observations(symmetry: Symmetry, rows: Rows) -> Observations:
+    """The observations behind the `rows`, and which of them depend on each other."""
+    manifold, points = symmetry.manifold, symmetry.fold(rows.points)
+    first, labels = label_repeats(manifold, points)
+    found = _undo_rounding(manifold, replace(rows, points=points), first, labels)
+
+    def distance(i: np.ndarray, j: np.ndarray) -> np.ndarray:
+        return manifold.distance(points[i], symmetry.nearest_images(points[j], points[i]))
+
+    angles = _angles(manifold, rows.points)
+    columns = rows.points if angles is None else np.hstack([rows.points, angles])
+    dependence = find_dependence(distance, labels, rows.order, columns)
+    if dependence is None:
+        return found
+    # A point takes the position of one of its rows. The parts of a count have only the first's.
+    dealt, row_of = np.unique(found.index, return_index=True)
+    dependence = dependence[row_of[dealt.searchsorted(range(len(found.points)), "right") - 1]]
+    if np.ptp(dependence.positions) <= 3 * dependence.window:  # merging has left no track
+        return found
+    return replace(found, dependence=dependence)
+
+
+def _angles(manifold: Manifold, points: np.ndarray) -> np.ndarray | None:
+    shortcuts = shortcuts_of(manifold)
+    return None if shortcuts is None else shortcuts.angles(points)
+
+
+def _undo_rounding(
+    manifold: Manifold, given: Rows, first: np.ndarray, index: np.ndarray
 ) -> Observations:
-    """The observations behind the `rows`, each of which may stand for a count of equal rows."""
-    first, index = label_repeats(manifold, rows)
+    """The rows with their repeats merged, unless they are different points of one cell."""
+    rows, weights, counts = given.points, given.weights, given.counts
     merged = Observations(rows[first], np.bincount(index, weights), index, np.zeros(1))
     shortcuts = shortcuts_of(manifold)
-    angles = None if shortcuts is None else shortcuts.angles(rows)
+    angles = _angles(manifold, rows)
     if shortcuts is None or angles is None or counts.sum() < _FEWEST_ROUNDED:
         return merged
     steps = column_steps(angles, repeats=True)
@@ -117,15 +192,50 @@ def _deal(cell_of: np.ndarray, parts: np.ndarray) -> np.ndarray:
     return (np.cumsum(parts) - parts)[cell_of] + turn % parts[cell_of]
 
 
-def warn_of_lost_detail(found: Observations, rows: np.ndarray, weights: np.ndarray) -> None:
+def refuse_coded_zeros(symmetry: Symmetry, rows: Rows, found: Observations) -> None:
+    """Refuse far more angles of exactly 0 than the values beside them predict, such as calms."""
+    manifold, total = symmetry.manifold, rows.counts.sum()
+    angles = _angles(manifold, rows.points)
+    if angles is None:
+        return
+    is_zero = ~angles.any(axis=1)
+    zeros = rows.counts[is_zero].sum()
+    if zeros < max(_ZERO_SHARE * total, _ZERO_ERRORS):
+        return
+    points, zero = symmetry.fold(rows.points), rows.points[is_zero][:1]
+    first, labels = label_repeats(manifold, points)
+    r = symmetry.distances(zero, points[first])[0]
+    ring = 2 * manifold.dim  # the cells beside one of a grid
+    nearest = np.argsort(r)[: 2 * ring + 1]
+    if len(nearest) <= 2 * ring:
+        return
+    counts = np.bincount(labels, rows.counts)[nearest]
+    # Near a smooth peak, the logarithm of a count falls in proportion to r².
+    inner, outer = np.log(counts[1:]).reshape(2, ring).mean(axis=1)
+    near, far = (r[nearest[1:]] ** 2).reshape(2, ring).mean(axis=1)
+    rise = max(inner - outer, 0) * near / max(far - near, near)
+    expected = max(math.exp(inner + rise), counts[1:].mean())
+    error = math.sqrt(expected * min(found.points_a_stretch, expected))
+    excess = counts[0] - _ZERO_EXCESS * expected - _ZERO_ERRORS * error
+    if _ZERO_SHARE * total < excess <= zeros:
+        raise InputError(
+            f"{zeros / total:.0%} of the data are exactly 0, where the values beside it suggest "
+            f"{expected / total:.1%}. That looks like a code for a calm or a missing value, and "
+            "would make a false peak. Leave those rows out (for a file, set missing=0 and "
+            "drop_incomplete). If they are real, write them as a full turn, 360°"
+        )
+
+
+def warn_of_lost_detail(found: Observations, given: Rows) -> None:
     """Warn if coarse rounding or heavy repeats leave the estimate much too smooth."""
+    rows, weights = given.points, given.weights
     if np.sum(weights**2) < _LEAST_KEPT * np.sum(found.weights**2):
         warnings.warn(
             f"rows repeat so often that {len(rows):,} of them weigh as "
             f"{1 / np.sum(found.weights**2):,.0f} independent points, so the estimate may be too "
             "smooth. If they are repeats or a code for a missing value, remove them. If they were "
             "rounded, add to each value a uniform error as wide as the rounding",
-            stacklevel=3,
+            stacklevel=4,
         )
     elif found.steps.all():
         fullest = np.bincount(distinct_rows(rows)[1], weights).max()
@@ -135,7 +245,7 @@ def warn_of_lost_detail(found: Observations, rows: np.ndarray, weights: np.ndarr
                 f"the angles are rounded to {np.degrees(found.steps.max()):.3g}°, and one value "
                 f"holds {fullest:.0%} of the data, so the peaks of the estimate may be too low: "
                 "use angles with more digits",
-                stacklevel=3,
+                stacklevel=4,
             )
 
 

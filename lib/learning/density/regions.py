@@ -4,6 +4,9 @@ A region is {x : f(x) ≥ level}. A new point's density under the estimate is a 
 the level is its quantile. Each observation's density under the *other* observations' kernels has
 nearly the same law, so the quantile is taken over those. Integrating the estimate itself would give
 too wide a region, because smoothing spreads the mass out.
+
+On a track, the other observations are those of other times. A short track has seldom been to the
+edge of its range, so its level is lowered further, as Student's quantile exceeds the normal one.
 """
 
 import math
@@ -18,7 +21,9 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from lib.geometry import InputError, Manifold
 from lib.geometry.errors import checking_input
-from lib.geometry.manifolds.manifold import checked_distances, tangent_frames
+from lib.geometry.manifolds.manifold import tangent_frames
+from lib.learning.density.observations import Observations
+from lib.learning.density.symmetry import Symmetry
 from lib.learning.neighbours import row_blocks
 from lib.learning.resolution import some_rows
 
@@ -30,11 +35,11 @@ _FEWEST_OBSERVATIONS = 50
 
 def find_level(
     mass: ArrayLike,
-    weights: np.ndarray,
+    found: Observations,
     left_out: Callable[[np.ndarray], np.ndarray],
     at_own_draws: Callable[[int], np.ndarray],
 ) -> Any:
-    """The level for each `mass`, among observations with these `weights`.
+    """The level for each `mass`, among the observations `found`.
 
     `left_out(rows)` gives those observations' log densities under the others' kernels, and
     `at_own_draws(count)` the estimate's log density at so many draws from itself.
@@ -43,12 +48,18 @@ def find_level(
         mass = np.asarray(mass, dtype=float)
     if not np.all((mass > 0) & (mass < 1)):
         raise InputError(f"mass must lie strictly between 0 and 1, got {mass}")
+    weights = found.weights
     if len(weights) < _FEWEST_OBSERVATIONS:
         return np.quantile(np.exp(at_own_draws(_MOST_RANKED)), 1 - mass)
 
     rows = some_rows(len(weights), _MOST_RANKED)
     densities = np.exp(left_out(rows))
     levels = np.quantile(densities, 1 - mass, weights=weights[rows], method="inverted_cdf")
+    if found.dependence is not None:
+        # In the plane, a Gaussian's level lies L = −log(1 − mass) below its top, in logarithms.
+        # Student's lies L(1 + L/n) below. Leaving out whole stretches already gives half of that.
+        further = -np.log1p(-mass) / (2 * found.independent_count)
+        levels = levels * (levels / (densities.max() or 1.0)) ** further
     if not np.all(levels > 0):
         reached = np.average(densities > 0, weights=weights[rows])
         warnings.warn(
@@ -83,8 +94,8 @@ PointFunction = Callable[[np.ndarray], np.ndarray]
 
 
 def find_modes(
-    manifold: Manifold,
-    points: np.ndarray,
+    symmetry: Symmetry,
+    found: Observations,
     log_density: PointFunction,
     log_variance: PointFunction,
     left_out: Callable[[np.ndarray], np.ndarray],
@@ -92,18 +103,21 @@ def find_modes(
 ) -> np.ndarray:
     """The modes, highest first, given the logarithms of the estimate and of its variance.
 
-    `left_out(rows)` gives the log densities of those `points` under the others' kernels.
+    `left_out(rows)` gives the log densities of those observations under the others' kernels.
+    Distances are to the nearest image, so that a peak and its images are one.
     """
     if not isinstance(significance, Real) or not 0 <= float(significance) < math.inf:
         raise InputError(f"significance must be a number, at least 0, got {significance!r}")
+    manifold, points = symmetry.manifold, found.points
     rows = some_rows(len(points), _MOST_JOINED)
     logs = log_density(points[rows])
     order = np.argsort(-logs)  # from here on, a lower index is a higher point
     points, logs, logs_left_out = points[rows[order]], logs[order], left_out(rows[order])
+    stretches = found.stretches[rows[order]]
 
-    short, long, spacings = _edges(manifold, points)
+    short, long, spacings = _edges(symmetry, points)
     low_points = [
-        _lowest_along(manifold, points[edges], fractions, log_density)
+        _lowest_along(symmetry, points[edges], fractions, log_density)
         for edges, fractions in ((short, _ALONG_SHORT), (long, _ALONG_LONG))
     ]
     passes, heights = (np.concatenate(parts) for parts in zip(*low_points, strict=True))
@@ -113,24 +127,25 @@ def find_modes(
     heights = np.minimum(heights, logs[edges[:, 1]])
 
     kept = [0]
+    log_inflation = math.log(found.points_a_stretch)
     for peak, edge, island in _islands(edges, heights, logs):
         rise = -math.expm1(heights[edge] - logs[peak])  # as a share of the peak's height
-        log_error = np.logaddexp(*log_variance(np.array([points[peak], passes[edge]]))) / 2
+        variances = log_variance(np.array([points[peak], passes[edge]]))
+        log_error = (np.logaddexp(*variances) + log_inflation) / 2
         is_tall = rise > significance * math.exp(log_error - logs[peak])
         # A count n has the standard error √n. Nothing is well above a pass of density 0.
-        count = np.sum(logs_left_out[island] > heights[edge] + math.log(_WELL_ABOVE))
+        is_above = logs_left_out[island] > heights[edge] + math.log(_WELL_ABOVE)
+        count = len(np.unique(stretches[island][is_above]))
         if is_tall or (count > significance**2 and np.isfinite(heights[edge])):
             kept.append(peak)
     tops, top_logs = _climb(manifold, points[kept], points, spacings[kept], log_density)
-    return tops[np.argsort(-top_logs)]
+    return symmetry.fold(tops[np.argsort(-top_logs)])
 
 
-def _edges(manifold: Manifold, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _edges(symmetry: Symmetry, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Pairs i < j of neighbours, pairs of a point and its nearest higher one, and the spacings."""
     count, k = len(points), min(_NEIGHBOURS, len(points) - 1)
-    r = np.vstack(
-        [checked_distances(manifold, points[rows], points) for rows in row_blocks(count, count)]
-    )
+    r = np.vstack([symmetry.distances(points[rows], points) for rows in row_blocks(count, count)])
     near = np.argpartition(r, k, axis=1)[:, : k + 1]
     spacings = r[np.arange(count), near[:, k]]
     pairs = np.sort(np.column_stack([np.repeat(np.arange(count), k + 1), near.ravel()]))
@@ -142,12 +157,13 @@ def _edges(manifold: Manifold, points: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def _lowest_along(
-    manifold: Manifold, ends: np.ndarray, fractions: np.ndarray, log_density: PointFunction
+    symmetry: Symmetry, ends: np.ndarray, fractions: np.ndarray, log_density: PointFunction
 ) -> tuple[np.ndarray, np.ndarray]:
     """The lowest of some points on the geodesic between each pair of `ends`, and its height."""
     start, end = ends[:, :1], ends[:, 1:]
     if not len(ends):
         return start[:, 0], np.empty(0)
+    manifold, end = symmetry.manifold, symmetry.nearest_images(end[:, 0], start[:, 0])[:, None]
     passes = manifold.exp(start, fractions[:, None] * manifold.log(start, end))
     logs = log_density(passes.reshape(-1, passes.shape[-1])).reshape(passes.shape[:-1])
     return passes[np.arange(len(ends)), logs.argmin(axis=1)], logs.min(axis=1)

@@ -18,7 +18,11 @@ from scipy.spatial.distance import cdist
 from scipy.special import betaln, expit, i0e, log_expit, logit, logsumexp, softmax
 
 from lib.geometry import SO3, Manifold, Sphere, Torus
+from lib.geometry.arrays import TINY
+from lib.learning.density.observations import Observations
 from lib.learning.density.shortcuts import Shortcuts
+from lib.learning.density.symmetry import Symmetry
+from lib.learning.dependence import Dependence
 from lib.learning.neighbours import row_blocks
 
 # The spacing of the nodes, well below the width of the integrand's peak.
@@ -211,14 +215,13 @@ class Tuning:
     background: float
 
 
-def tune(kernel: TailedKernel, embedded: np.ndarray, weights: np.ndarray, step: float) -> Tuning:
-    """The best kernels for distinct points, `embedded` by `kernel.locate`; `weights` sum to 1.
-
-    `step` is that of the data's rounding, or 0.
-    """
-    loss = LeaveOneOut(kernel, embedded, weights, step)
+def tune(kernel: TailedKernel, symmetry: Symmetry, found: Observations) -> Tuning:
+    """The kernels under which each observation is best predicted by those unrelated to it."""
+    points, weights, dependence = found.orbits(symmetry)
+    embedded, step = kernel.locate(points), float(found.steps.min())
+    loss = LeaveOneOut(kernel, embedded, weights, step, dependence, len(symmetry))
     exponents = loss.features.shape[-1] - 1
-    least_logit = logit(1 / (len(embedded) + 1))  # the background weighs at least as one point
+    least_logit = logit(1 / (len(found.points) + 1))  # the background weighs at least as one point
     start = [0.0, least_logit + 1, loss.typical]
     bounds = [np.log(_TAILS), (least_logit, _GREATEST_LOGIT), _LOG_BANDWIDTHS[[0, -1]]]
     for _ in range(exponents):
@@ -226,7 +229,7 @@ def tune(kernel: TailedKernel, embedded: np.ndarray, weights: np.ndarray, step: 
         bounds.append((0, 2))
     best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=_STOPPING).x
     return Tuning(
-        bandwidths=np.exp(loss.log_bandwidths(best)[:, 0]),
+        bandwidths=np.exp(loss.log_bandwidths(best)[: len(found.points), 0]),
         power=kernel.least_power + math.exp(best[0]),
         background=float(expit(best[1])) if kernel.is_compact else 0.0,
     )
@@ -238,11 +241,18 @@ class LeaveOneOut:
     The parameters are the logarithm of the power's excess, the logit of the background's share
     (unused in an infinite volume), and the coefficients of log h on a constant and the log
     distances to the neighbours of `_RANKS`. Leaving a point out moves its neighbours' distances
-    too; without that, each point would help to predict itself.
+    too; without that, each point would help to predict itself. Points that are related to it are
+    left out with it. With a symmetry, `embedded` holds each of the sample's `images` in turn.
     """
 
     def __init__(
-        self, kernel: TailedKernel, embedded: np.ndarray, weights: np.ndarray, step: float = 0
+        self,
+        kernel: TailedKernel,
+        embedded: np.ndarray,
+        weights: np.ndarray,
+        step: float = 0,
+        dependence: Dependence | None = None,
+        images: int = 1,
     ) -> None:
         self.kernel = kernel
         self.least_log_width = math.log(_LEAST_WIDTH * step) if step else -math.inf
@@ -250,8 +260,9 @@ class LeaveOneOut:
         order = KDTree(embedded).indices
         ranks = _RANKS[len(embedded) - 1 > _RANKS]
         # The distances to those neighbours with all points present, and with a nearer one absent.
-        neighbours, _ = _nearest(kernel, embedded, embedded, np.append(ranks + 1, ranks + 2))
-        present, absent = np.split(neighbours, 2, axis=1)
+        first_image = embedded[: len(embedded) // images]
+        neighbours, _ = _nearest(kernel, first_image, embedded, np.append(ranks + 1, ranks + 2))
+        present, absent = np.split(np.tile(neighbours, (images, 1)), 2, axis=1)
         # Within a cell of the rounding, the nearest neighbours show only how it was filled.
         telling = np.median(present, axis=0) >= step
         telling[-1] = True
@@ -265,6 +276,8 @@ class LeaveOneOut:
 
         held_out, self.shares = _representatives(order, weights)
         distances, sources, masses = _summarise_others(kernel, embedded, weights, order, held_out)
+        if dependence is not None:
+            masses = masses * np.where(dependence.related(held_out[:, None], sources), TINY, 1)
         inside = sum(distances <= column[sources] * _TIE for column in present.T)
         self.kernels = sources * (len(ranks) + 1) + inside
         self.squares = distances**2

@@ -24,10 +24,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from lib.geometry import InputError
 from lib.geometry.randomness import Seed, as_generator
+from lib.learning.dependence import Order, checked_order, find_dependence, thin
 from lib.learning.spectral.diffusion_map import WalkFamily
 from lib.learning.spectral.local_bandwidths import local_spectrum
 from lib.learning.spectral.neighbour_graph import NeighbourGraph, graph_spectrum, local_dimension
-from lib.learning.spectral.samples import METRICS, Encoding, Sample
+from lib.learning.spectral.samples import METRICS, DenseSample, Encoding, Sample
 from lib.learning.spectral.single_bandwidth import choose_time, single_spectrum
 from lib.learning.spectral.spectrum import COMPARED_MODES, OUTLIER, PiecesWarning, Spectrum
 from lib.learning.validation import checked_data, field_of
@@ -54,6 +55,8 @@ class LaplacianEigenmap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     Repeated and nearly repeated points count once. Time and memory grow linearly: beyond 2,000
     distinct points a single bandwidth works on at most 3,000 weighted landmarks, and a neighbour
     graph has at most 20,000 points, drawn at random. The others are placed by `transform`.
+    So are the rows of a track, or repeated measurements, that are dropped to make neighbours
+    independent. A path that never returns to where it has been is a curve, and is kept whole.
 
     Parameters
     ----------
@@ -95,6 +98,8 @@ class LaplacianEigenmap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         warning. Outliers have −1: they are groups of up to 20 points that are cut off from the
         rest, or nearly so. They do not shape the eigenfunctions, and take the values of their
         nearest neighbours. A group of 8 or more gives a warning.
+    memory_ : int
+        If a track was thinned, the number of rows over which it remembers; otherwise 0.
 
     References
     ----------
@@ -133,7 +138,7 @@ class LaplacianEigenmap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self.metric = metric
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None, times: Any = None) -> Self:
         """Find the eigenvalues, and the eigenfunctions at the points.
 
         Parameters
@@ -142,6 +147,11 @@ class LaplacianEigenmap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             The sample, or its N × N distances if they are precomputed.
         y : None
             Ignored.
+        groups : array_like of shape (N,), optional
+            A label for rows that depend on each other. With `times`, each group is a track.
+        times : array_like of shape (N,), optional
+            Numbers or dates that put the rows in order. By default, a track or a run of repeated
+            measurements is recognised from the order of the rows. A given `t` ignores both.
 
         Returns
         -------
@@ -163,7 +173,8 @@ class LaplacianEigenmap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             If a given t is too small for the landmarks to follow.
         """
         self._check_parameters()
-        X = self._checked(X, ensure_min_samples=3)
+        given, X = X, self._checked(X, ensure_min_samples=3)
+        order = checked_order(given, X.shape[0], groups, times)
         self._encoding = Encoding(X, self.metric)
         queries = self._encoding.queries(X)
         sample, point_of_row, step = self._encoding.distinct(queries)
@@ -174,15 +185,26 @@ class LaplacianEigenmap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
                 f"and X has {len(sample)}"
             )
 
-        spectrum = best_spectrum(
-            sample,
-            count,
+        solve = partial(
+            best_spectrum,
+            count=count,
             t=None if self.t == "auto" else float(self.t),
             alpha=self.alpha,
             k=self.n_neighbors,
             step=step,
             rng=as_generator(self.random_state),
         )
+        spectrum, self.memory_ = None, 0
+        if self.t == "auto":
+            columns = queries if isinstance(sample, DenseSample) else None
+            kept, memory = _independent_points(sample, point_of_row, order, columns)
+            # Thinning serves to find a manifold. Without one, every point belongs in the graph.
+            if count < len(kept) < len(sample):
+                thinned = sample.subset(kept)
+                if (found := solve(thinned)).method != "graph":
+                    pieces = found.pieces[thinned.nearest(sample.rows, 1)[1][:, 0]]
+                    spectrum, self.memory_ = replace(found, pieces=pieces), memory
+        spectrum = spectrum or solve(sample)
         self.method_ = spectrum.method
         self.t_ = spectrum.t
         self.eigenvalues_ = spectrum.eigenvalues[:count]
@@ -199,9 +221,11 @@ class LaplacianEigenmap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             warnings.warn(warning, stacklevel=2)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+    def fit_transform(
+        self, X: Any, y: Any = None, groups: Any = None, times: Any = None
+    ) -> np.ndarray:
         """Fit to `X` of shape (N, D), and return a copy of the (N, n_components) embedding."""
-        return self.fit(X).embedding_.copy()
+        return self.fit(X, y, groups, times).embedding_.copy()
 
     def transform(self, X: Any) -> np.ndarray:
         """Evaluate the eigenfunctions at any points, as weighted means of their values nearby.
@@ -281,6 +305,24 @@ class LaplacianEigenmap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
                 "nearest neighbours as outliers. Some lie together, and may be a separate cluster: "
                 "look at the rows where pieces_ is -1, and fit them alone"
             )
+
+
+def _independent_points(
+    sample: Sample, point_of_row: np.ndarray, order: Order, columns: np.ndarray | None
+) -> tuple[np.ndarray, int]:
+    """The points to keep so that neighbours are independent, and the memory of the track."""
+
+    def distance(i: np.ndarray, j: np.ndarray) -> np.ndarray:
+        return sample.between(point_of_row[i], point_of_row[j])
+
+    def search(rows: np.ndarray, probes: np.ndarray, k: int) -> np.ndarray:
+        return sample.subset(rows).nearest(sample.rows[rows[probes]], k + 1)[1][:, 1:]
+
+    if dependence := find_dependence(distance, point_of_row, order, columns):
+        kept, _ = thin(dependence[np.unique(point_of_row, return_index=True)[1]], search)
+        if kept is not None:
+            return kept, dependence.window
+    return np.arange(len(sample)), 0
 
 
 def _lie_together(sample: Sample, is_outlier: np.ndarray, repeats: np.ndarray) -> bool:

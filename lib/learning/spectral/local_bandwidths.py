@@ -8,13 +8,19 @@ dimensions a gradient shows in 1/d of a step's squared length, so
 
 Each point's width cancels from its own term, which leaves the widths free to differ.
 `local_spectrum` doubles k a few times, and keeps the eigenvalues with the least estimated errors.
+
+Along a curve, every chance gap slows the walk, and a kernel wide enough to hide the gaps may reach
+the next turn. There the kernel can shrink to the next point on either side, and the two integrals
+become those of an interval or a circle of the same length, whose modes are known.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from scipy.sparse.csgraph import dijkstra, minimum_spanning_tree
 
 from lib.learning.spectral.neighbour_graph import (
     NeighbourGraph,
@@ -65,6 +71,8 @@ def local_spectrum(
     size = len(graph.points)
     if size <= max(count, _NEIGHBOURS_FOR_VOLUME * _FEWEST_POINTS_PER_NEIGHBOUR):
         return None
+    if search and alpha == 1 and (curve := _curve_spectrum(graph, count)):
+        return curve
     best: tuple[float, _Level, np.ndarray] | None = None
     for narrow, wide in pairwise(_levels(graph, max(count, FEWEST_MODES), alpha, t, search)):
         level, other = (wide, narrow) if search else (narrow, wide)
@@ -145,3 +153,46 @@ def _solve(
     typical_time = t or float(np.median(local_times(squares)))
     eigenvalues = np.maximum.accumulate(-np.log1p(-decays) / times)
     return _Level(typical_time, eigenvalues, vectors, errors)
+
+
+# The shortest tree that joins points of a curve is the curve itself. Noise, branches and shortcuts
+# between turns all give it side branches, and may take this share of its length.
+_MOST_BRANCHING = 0.02
+_GAPS_AT_AN_END = 20  # they give the spacing there to about a fifth
+# The largest of N random gaps is about log N spacings. It is this many more once in 1,000 samples.
+_CHANCE_GAP = 7
+_SPACINGS_PAST_AN_END = 4  # the curve goes on for longer than this once in 50 samples
+
+
+def _curve_spectrum(graph: NeighbourGraph, count: int) -> Spectrum | None:
+    """The spectrum from the arc length, or None if the points do not lie along one curve."""
+    tree = minimum_spanning_tree(as_matrix(np.sqrt(graph.squares), graph.found) + graph.bridges)
+    start = np.argmax(dijkstra(tree, directed=False, indices=0))
+    arc = dijkstra(tree, directed=False, indices=start)
+    length, order = arc.max(), np.argsort(arc)
+    if not (1 - _MOST_BRANCHING) * tree.sum() <= length < math.inf:
+        return None
+
+    # Chords cut corners, and noise adds zigzags. Both show when every other point is skipped.
+    skipping = np.append(order[:-1:2], order[-1])
+    doubt = abs(1 - graph.points.between(skipping[:-1], skipping[1:]).sum() / length)
+    gaps = np.diff(arc[order])
+    spacings = gaps[:_GAPS_AT_AN_END].mean() + gaps[-_GAPS_AT_AN_END:].mean()
+    opening = graph.points.between(order[:1], order[-1:])[0]
+    j = np.arange(1, max(count, FEWEST_MODES) + 1)
+    if opening < min((math.log(len(arc)) + _CHANCE_GAP) * spacings / 2, length / 4):
+        length += opening
+        frequencies, phases = math.tau * ((j + 1) // 2) / length, math.pi / 2 * (j % 2)
+    else:
+        doubt += _SPACINGS_PAST_AN_END * spacings / length
+        frequencies, phases = math.pi * j / length, np.zeros(len(j))
+    errors = 2 * doubt + 1 / len(arc)  # an eigenvalue goes as 1/length²
+    return Spectrum(
+        method="local",
+        t=float(np.median(local_times(graph.squares))),
+        eigenvalues=frequencies**2,
+        errors=errors * frequencies**2,
+        doubt=float(errors),
+        pieces=graph.on_whole_sample(0),
+        eigenfunctions=graph.interpolation(np.cos(arc[:, None] * frequencies - phases)[:, :count]),
+    )

@@ -50,6 +50,10 @@ class Sample:
         """The squared distance from each query to each point."""
         return euclidean_distances(queries, self.rows, squared=True)
 
+    def between(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+        """The distance from the point i[n] to the point j[n], for each n."""
+        return row_norms(self.rows[i] - self.rows[j])
+
     def blocks(self, queries: Any) -> Iterator[tuple[slice, np.ndarray]]:
         """The same, for a few queries at a time."""
         for block in gen_batches(queries.shape[0], max(1, _BLOCK_ENTRIES // len(self))):
@@ -92,6 +96,10 @@ class DistanceTable(Sample):
     def squares(self, queries: np.ndarray) -> np.ndarray:
         """The squared distance from each query to each point."""
         return queries[:, self.columns] ** 2
+
+    def between(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+        """The distance from the point i[n] to the point j[n], for each n."""
+        return self.rows[i, self.columns[j]]
 
 
 class Encoding:

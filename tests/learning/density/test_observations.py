@@ -1,8 +1,10 @@
+import warnings
+
 import numpy as np
 import pytest
 from scipy import stats
 
-from lib.geometry import SO3, Sphere, Torus
+from lib.geometry import SO3, InputError, Sphere, Torus
 from lib.learning import AdaptiveKDE, ManifoldKDE
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -85,3 +87,29 @@ def test_locations_along_one_meridian_are_not_rounded_to_the_last_bit():
     ring = np.cos(latitude)
     X = np.column_stack([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)])
     assert np.isfinite(AdaptiveKDE(Sphere(2)).fit(X).score(X))
+
+
+def compass(points, count=5000, towards=1.0):
+    step = 360 / points
+    degrees = np.degrees(LAW.rvs((count, 1), random_state=0) + towards)
+    return np.radians(np.floor(step * np.round(degrees / step) % 360 + 0.5))
+
+
+@both
+@pytest.mark.parametrize("points", [16, 32])
+def test_compass_points_in_whole_degrees_keep_their_peak(estimator, points):
+    warnings.filterwarnings("ignore", "the angles are rounded")
+    kde = estimator(Torus(1)).fit(compass(points))
+    assert np.degrees(kde.rounding_) == pytest.approx(360 / points, rel=0.01)
+    assert np.exp(kde.score_samples([[1]])) == (pytest.approx(LAW.pdf(0), rel=0.1))
+
+
+@both
+@pytest.mark.parametrize("points", [16, 360])
+@pytest.mark.parametrize("towards", [0, 2])
+def test_calms_coded_as_zero_are_refused_and_a_north_wind_is_not(estimator, points, towards):
+    warnings.filterwarnings("ignore", "the angles are rounded")
+    wind = compass(points, 1000, towards)
+    estimator(Torus(1)).fit(wind)
+    with pytest.raises(InputError, match="calm.*missing=0"):
+        estimator(Torus(1)).fit(np.vstack([wind, np.zeros((300 if towards == 0 else 60, 1))]))

@@ -72,3 +72,22 @@ def test_bad_input_is_named(estimator):
             kde.level(mass)
     with pytest.raises(InputError, match="significance"):
         kde.modes(significance=-1)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("background", [0.5, 0.1])
+def test_a_tight_cluster_leaves_the_rest_of_the_sphere_its_density(background):
+    def draw(count, seed):
+        X = stats.vonmises_fisher([0, 0, 1], 1e5).rvs(count, random_state=seed)
+        X[: int(background * count)] = Sphere(2).sample(int(background * count), seed)
+        return X
+
+    kde, anywhere = ManifoldKDE(Sphere(2)).fit(draw(2000, 0)), Sphere(2).sample(2000, 2)
+    density = np.exp(kde.score_samples(anywhere[anywhere[:, 2] < 0.99]))
+    np.testing.assert_allclose(np.quantile(density, [0.1, 0.9]), background / 4 / np.pi, rtol=0.4)
+    inside = np.exp(kde.score_samples(draw(2000, 1))) > kde.level(0.95)
+    assert inside.mean() == pytest.approx(0.95, abs=0.03)
+    assert np.mean(kde.sample(4000, 0)[:, 2] < 0) == pytest.approx(background / 2, abs=0.04)
+    # On its own draws, the score is 2∫f² − ∫f².
+    draws = kde.sample(8000, 1)
+    assert kde.score(draws) == pytest.approx(np.exp(kde.score_samples(draws)).mean(), rel=0.05)

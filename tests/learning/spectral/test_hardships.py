@@ -157,3 +157,17 @@ def test_more_components_leave_the_first_ones_alone(X, method):
     np.testing.assert_allclose(many.eigenvalue_errors_[:2], few.eigenvalue_errors_, rtol=1e-6)
     np.testing.assert_allclose(many.embedding_[:, :2], few.embedding_, atol=1e-6)
     np.testing.assert_allclose(few.transform(X[:20]), few.embedding_[:20], atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_coiled_wire_has_the_spectrum_of_its_length_from_independent_points(seed):
+    def wire(u):
+        return np.column_stack(
+            [np.cos(10 * np.pi * u), np.sin(10 * np.pi * u), 4 * u + 100 * u**12]
+        )
+
+    u = np.random.default_rng(seed).random(800)
+    length = np.linalg.norm(
+        np.diff(wire(np.linspace(u.min(), u.max(), 9999)), axis=0), axis=1
+    ).sum()
+    np.testing.assert_allclose(fit(wire(u), 4).eigenvalues_, box_spectrum(length), rtol=0.01)
