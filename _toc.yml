@@ -45,6 +45,7 @@ parts:
           - file: book/manual/api/geometry
           - file: book/manual/api/stochastic
           - file: book/manual/api/learning
+          - file: book/manual/api/atlas
           - file: book/manual/api/study
           - file: book/manual/api/recipes
       - file: book/manual/performance

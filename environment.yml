@@ -6,6 +6,7 @@ dependencies:
   - python>=3.11.5,<3.14
   - pip
   - beautifulsoup4>=4.13
+  - charset-normalizer>=3.4
   - distributed>=2024.12
   - h5py>=3.11
   - hypothesis>=6.120

@@ -12,7 +12,7 @@ from manifold_book.errors import StepFailed, UsageError
 from manifold_book.files import write_together
 from manifold_book.site.execute import execute_all, to_bytes
 from manifold_book.site.ledger_pages import GENERATED, write_pages
-from manifold_book.site.sources import LIBRARY, notebooks, source_files
+from manifold_book.site.sources import LIBRARY, TOOL, notebooks, source_files
 from manifold_book.site.staleness import FINGERPRINT, fingerprint, is_current
 
 
@@ -46,13 +46,13 @@ def _execute_stale(root: Path, folder: Path) -> dict[Path, Path]:
 
 
 def _render(source: Path, site: Path) -> None:
-    """Render anew, unless the sources, the site and `lib`, which it documents, are unchanged."""
+    """Render anew, unless the sources, the site and the code that it documents are unchanged."""
     stamp = site.parent / "executed/rendered"
-    if stamp.exists() and stamp.read_text() == _dates(source, site, LIBRARY):
+    if stamp.exists() and stamp.read_text() == _dates(source, site, LIBRARY, TOOL):
         return
     with tempfile.TemporaryDirectory() as scratch:
         shutil.copytree(jupyter_book(source, Path(scratch)), site, dirs_exist_ok=True)
-    write_together({stamp: _dates(source, site, LIBRARY).encode()})
+    write_together({stamp: _dates(source, site, LIBRARY, TOOL).encode()})
 
 
 def jupyter_book(source: Path, scratch: Path, builder: str = "html") -> Path:

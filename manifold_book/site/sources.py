@@ -120,7 +120,7 @@ def parameters(path: Path) -> dict[str, Parameter]:
 
 
 def imported_names(path: Path) -> list[tuple[str, str]]:
-    """Each (module, name) that a notebook imports from `lib`. `import lib.x` has the name ""."""
+    """Each (module, name) that a notebook imports from us. `import lib.x` has the name ""."""
     found = []
     for cell in read_notebook(path)["cells"]:
         if cell["cell_type"] != "code":
@@ -131,7 +131,8 @@ def imported_names(path: Path) -> list[tuple[str, str]]:
                 found += [(node.module or "", alias.name) for alias in node.names]
             elif isinstance(node, ast.Import):
                 found += [(alias.name, "") for alias in node.names]
-    return [(module, name) for module, name in found if module.split(".")[0] == "lib"]
+    ours = LIBRARY.name, TOOL.name
+    return [(module, name) for module, name in found if module.split(".")[0] in ours]
 
 
 def parameter_values(path: Path) -> dict[str, Any]:

@@ -10,13 +10,10 @@ from manifold_book.site.sources import LIBRARY, imported_names, read_notebook
 FINGERPRINT = "manifold_book_fingerprint"
 
 
-def fingerprint(path: Path, root: Path, library: Path = LIBRARY) -> str:
+def fingerprint(path: Path, root: Path, packages: Path = LIBRARY.parent) -> str:
     """A digest of everything that the outputs of the notebook at `path` depend on."""
-    files = [path, *root.glob("requirements.txt"), *library.glob("*.py")]
-    for package in sorted(_packages_under(path, library)):
-        files += sorted((library / package).rglob("*.py"))
     digest = hashlib.sha256()
-    for file in files:
+    for file in [path, *root.glob("requirements.txt"), *sorted(_code_under(path, packages))]:
         digest.update(file.read_bytes())
     installed = sorted({f"{package.name} {package.version}" for package in distributions()})
     digest.update(" ".join(installed).encode())
@@ -28,15 +25,25 @@ def is_current(executed: Path, wanted: str) -> bool:
     return executed.exists() and read_notebook(executed)["metadata"].get(FINGERPRINT) == wanted
 
 
-def _packages_under(path: Path, library: Path) -> set[str]:
-    """The packages of `lib` that a notebook imports, and those that they import."""
+def _code_under(path: Path, packages: Path) -> set[Path]:
+    """Our source files that a notebook can reach. `packages` holds `lib` and `manifold_book`."""
+    library, tool = packages / "lib", packages / "manifold_book"
+    imported = imported_names(path)
+    if any(module.startswith(tool.name) for module, _ in imported):
+        return _sources(library) | _sources(tool / "recipes") | _sources(tool / "reports")
+
     # `from lib import study` names its package last. A bare `import lib` gives "", the whole tree.
-    waiting = {f"{module}.{name}".split(".")[1] for module, name in imported_names(path)}
-    found = set()
+    waiting = {f"{module}.{name}".split(".")[1] for module, name in imported}
+    found: set[Path] = set()
     while waiting:
-        package = waiting.pop()
-        found.add(package)
-        for file in (library / package).rglob("*.py"):
+        for file in _sources(library / waiting.pop()) - found:
+            found.add(file)
             source = file.read_text(encoding="utf-8")
-            waiting |= set(re.findall(r"^\s*(?:from|import) lib\.(\w+)", source, re.M)) - found
-    return found
+            waiting.update(re.findall(r"^\s*(?:from|import) lib\.(\w+)", source, re.M))
+    # The readers load only when one of them is asked for.
+    may_read = re.search(r"\bread_(points|locations|on_manifold)", path.read_text(encoding="utf-8"))
+    return found if may_read else found - _sources(library / "study/readers")
+
+
+def _sources(folder: Path) -> set[Path]:
+    return set(folder.rglob("*.py"))

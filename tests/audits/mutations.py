@@ -8,7 +8,7 @@ import inspect
 import numpy as np
 from scipy import sparse
 
-from lib import geometry, learning, stochastic
+from lib import atlas, geometry, learning, stochastic
 from lib.geometry import Curve, Geodesic, length, line, spline
 
 FACTORS = {"× 0.9": 0.9, "× 1.1": 1.1, "trivial": 0.0}
@@ -95,7 +95,7 @@ class Saboteur:
         self.called, self.target, self.change = set(), None, None
         self._inside_lib = False
         methods = []
-        for package in geometry, stochastic, learning:
+        for package in geometry, stochastic, learning, atlas:
             for name in package.__all__:
                 exported = getattr(package, name)
                 if inspect.isfunction(exported):

@@ -25,6 +25,7 @@ PACKAGES = (
     "pandas",
     "scikit-learn",
     "GPy",
+    "potpourri3d",
     "pyamg",
     "scikit-dimension",
     "stochman",

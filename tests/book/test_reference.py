@@ -11,7 +11,8 @@ from manifold_book.site.extension.usage import users_of
 from manifold_book.site.sources import default_root
 
 PACKAGES = {
-    name: import_module(f"lib.{name}") for name in ("geometry", "stochastic", "learning", "study")
+    name: import_module(f"lib.{name}")
+    for name in ("geometry", "stochastic", "learning", "atlas", "study")
 }
 EXPORTED = {name: getattr(module, name) for module in PACKAGES.values() for name in module.__all__}
 every_name = pytest.mark.parametrize("name", EXPORTED)

@@ -2,32 +2,27 @@ import shutil
 
 import pytest
 
-from manifold_book.site.sources import LIBRARY, default_root, notebooks
+from manifold_book.site.sources import LIBRARY, TOOL, default_root, notebooks
 from manifold_book.site.staleness import fingerprint
 
 EVERYTHING = set(notebooks(default_root()))
-ON_SAMPLES = {
-    "random_projections",
-    "laplacian_convergence",
-    "density_rates",
-    "intrinsic_dimension",
-    "samples_to_geometry",
-}
+RECIPES = set(notebooks(default_root(), ["recipes"]))
+ON_SAMPLES = {"random_projections", "laplacian_convergence", "density_rates"}
 
 
 @pytest.fixture
 def stale_after_editing(tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        "manifold_book.site.staleness.distributions", list
-    )  # slow, and never edited here
-    shutil.copytree(LIBRARY, tmp_path / "lib")
+    # Listing what is installed is slow, and nothing here changes it.
+    monkeypatch.setattr("manifold_book.site.staleness.distributions", list)
+    for package in LIBRARY, TOOL:
+        shutil.copytree(package, tmp_path / package.name)
     shutil.copytree(default_root() / "book", tmp_path / "book")
     for name in "_toc.yml", "requirements.txt":
         shutil.copy(default_root() / name, tmp_path)
 
     def fingerprints():
         paths = notebooks(tmp_path)
-        return {name: fingerprint(path, tmp_path, tmp_path / "lib") for name, path in paths.items()}
+        return {name: fingerprint(path, tmp_path, tmp_path) for name, path in paths.items()}
 
     def stale(edited):
         before = fingerprints()
@@ -41,6 +36,8 @@ def stale_after_editing(tmp_path, monkeypatch):
     ("edited", "stale"),
     [
         ("manifold_book/cli.py", set()),
+        ("manifold_book/recipes/density.py", RECIPES),
+        ("lib/study/readers/points.py", RECIPES),
         ("book/index.md", set()),
         ("book/chapters/density_rates.ipynb", {"density_rates"}),
         ("lib/geometry/manifolds/sphere.py", EVERYTHING),  # through `study`, if in no other way
