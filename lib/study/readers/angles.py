@@ -23,7 +23,8 @@ _UNIT_WORDS = {
 _ROUNDING = 1.003  # radians saved to two digits may lie past π or 2π by this factor
 _FULL_TURN, _FEWEST_ANGLES = 0.97, 30  # so many that fill so much of 2π, and no more, are radians
 _UNIT_LENGTH = 0.02  # room for a unit vector that was saved to two decimals
-_COMPASS = ("N", "NE", "E", "SE", "S", "SW", "W", "NW")
+_COMPASS = "N NNE NE ENE E ESE SE SSE S SSW SW WSW W WNW NW NNW"
+_BEARINGS = {name: 22.5 * k for k, name in enumerate(_COMPASS.split())}
 _EPOCH = "(j?2000|b?1950|icrs)?"
 
 
@@ -115,7 +116,7 @@ class Angles:
         if j not in texts:
             return None
         codes, cells = pd.factorize(texts[j])
-        angles = [to_angle(cell) for cell in cells]
+        angles = [_BEARINGS.get(cell, to_angle(cell)) for cell in cells]
         plain = [c if a is None else f"{a:.17e}" for c, a in zip(cells, angles, strict=True)]
         texts[j] = np.array(plain, object)[codes]
         marked = (c for c, a in zip(cells, angles, strict=True) if a is not None)
@@ -179,10 +180,24 @@ def on_sphere(angles: Angles, wants_axes: bool = False, otherwise: str = "") -> 
             "".join(_sides(table, used[0] + 1))[:1] or table.table.texts.get(used[0], [""])[0][-1:]
         )
         is_reversed = _mentions(first, _EARTH.around) or _mentions(second, _EARTH.up)
+        # A title such as "longitude and latitude of each site" gives the order too.
+        told = [
+            word
+            for word in words_of(table.table.caption)
+            if _mentions(word, f"{_EARTH.up}|{_EARTH.around}")
+        ]
+        if is_unnamed and not is_chosen and len(told) == 2:
+            is_reversed = _mentions(told[0], _EARTH.around) and _mentions(told[1], _EARTH.up)
         if is_reversed or pair is _SKY or sides in ("E", "W"):
             used.reverse()
         if not angles.unit and kind(table.table.text(used[0])[0]) == "sexagesimal":
             raise table.error(0, used[0], "may be in hours or in degrees: set unit")
+    minutes = [names[j + 1] for j in used if j + 1 < len(names) and not is_chosen]
+    if len(minutes) == 2 and all(_mentions(name, "m|mins?|minutes?") for name in minutes):
+        raise InputError(
+            f"{listing(minutes)} may hold minutes of arc: join each angle's parts, as in 33:24:00, "
+            "or set columns if they do not"
+        )
     points = angles.points(used, pair)
     up, around = points.values.T
     if pair is _EARTH:
@@ -226,7 +241,8 @@ def _find_pair(
     for pair in pairs:
         used = []
         for pattern in pair[1:]:
-            found = [j for j in among if re.fullmatch(pattern, bare(names[j]))]
+            found = [j for j in among if re.fullmatch(pattern, names[j].lower())]
+            found = found or [j for j in among if re.fullmatch(pattern, bare(names[j]))]
             if not found and pair.kind != "galactic":
                 found = [j for j in among if _mentions(names[j], pattern) and j not in used]
             used += found if len(found) == 1 else []
@@ -238,10 +254,10 @@ def _find_pair(
 def _sides(table: Columns, j: int) -> set[str]:
     """The points of the compass in column j, if it holds nothing else."""
     column = table.table.texts.get(j)
-    if column is None or len(distinct := pd.unique(column)) > 4 * len(_COMPASS):
+    if column is None or len(distinct := pd.unique(column)) > 2 * len(_BEARINGS):
         return set()
     found = set(map(_initials, distinct)) - {""}
-    return found if found <= set(_COMPASS) else set()
+    return found if found <= set(_BEARINGS) else set()
 
 
 def _initials(cell: str) -> str:
@@ -277,8 +293,7 @@ def _dip_directions(table: Columns, strikes: np.ndarray, rows: np.ndarray) -> np
     directions = strikes + np.pi / 2
     for j, column in table.table.texts.items():
         if re.search("dip|quad|dir", bare(table.names[j])) and _sides(table, j):
-            bearings = dict(zip(_COMPASS, np.arange(8) * np.pi / 4, strict=True))
-            stated = np.array([bearings.get(_initials(cell), np.nan) for cell in column[rows]])
+            stated = np.radians([_BEARINGS.get(_initials(cell), np.nan) for cell in column[rows]])
             return directions + np.pi * (np.cos(stated - directions) < 0)
     return directions
 

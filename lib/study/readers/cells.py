@@ -153,7 +153,7 @@ def _ungrouped(cell: str, decimal: str | None) -> str:
     mark, more_groups, fraction = found.groups()
     is_clear = more_groups or fraction or mark not in ",." or decimal not in (None, mark)
     plain = cell.replace(mark, "") if is_clear else cell
-    return f"{plain.replace(',', '.')}e0" if fraction else plain  # e0 keeps 1234.567 beyond doubt
+    return f"{plain}e0" if fraction else plain  # the exponent keeps 1234.567 beyond doubt
 
 
 def words_of(name: str) -> list[str]:

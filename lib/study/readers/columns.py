@@ -43,7 +43,7 @@ _SINGLE_PRECISION = 2e-7  # how far storage may have moved a code, as a share of
 # A code stands apart from the rest of its column by this share of their range. 99 is an everyday
 # number, and has to stand further off.
 _GAP, _GAP_BELOW_100 = 0.5, 3
-_FEWEST_ROWS = 5  # among fewer, 99 or 999 does not stand out
+_FEWEST_ROWS = 5  # among fewer, 99 does not stand out
 _MANY_COLUMNS = 30  # among more, as of counts or pixels, some column ends at 99 or 999 by chance
 _BLOCK_ENTRIES, _FEWEST_BLOCK_ROWS = 10**5, 32  # in the processor's cache, yet worth a call
 _FEW_COLUMNS = 100  # with more, NumPy's loop along a row is long enough to be fast
@@ -56,7 +56,9 @@ class Columns:
         self.path, self.options = path if isinstance(path, Path) else None, options
         self.table = self._as_saved = open_table(path, options)
         if options.transpose:
-            self._kept = _measurements(self._as_saved, _ids(self._as_saved), options)
+            self._kept = _measurements(
+                self._as_saved, _ids(self._as_saved), options, has_points=True
+            )
             self.table = _transposed(self._as_saved, self._kept)
         self.names, self.count = self.table.names, self.table.shape[0]
         self.notes = list(self.table.notes)
@@ -271,9 +273,12 @@ class Columns:
         table = self.table
         if table.written:
             return not any(table.written(i))
+        if self.options.transpose and self._as_saved.written:
+            rows = map(self._as_saved.written, range(table.shape[1]))
+            return not any(row[self._kept[i]] for row in rows)
         is_blank = not any(column[i] for column in table.texts.values())
         has_no_number = table.header and np.isnan(dense(table.numbers[[i]])).all()
-        return bool(is_blank and has_no_number and not self.options.transpose)
+        return bool(is_blank and has_no_number)
 
     def _floats(self, used: Sequence[int]) -> Any:
         table = self.table
@@ -327,14 +332,19 @@ def _ids(table: Table) -> list[int]:
     return sorted({*table.index, *found})
 
 
-def _measurements(table: Table, set_aside: list[int], options: Options) -> Sequence[int]:
-    """The columns that are neither text, nor empty, nor set aside."""
+def _measurements(
+    table: Table, set_aside: list[int], options: Options, *, has_points: bool = False
+) -> Sequence[int]:
+    """The columns that are neither text, nor empty, nor set aside.
+
+    In a table that `has_points` for columns, an empty one is an incomplete point, and stays.
+    """
     excluded = {*set_aside, *table.annotations}
     for j in set(table.texts) - excluded:
         if not _holds_numbers(table.texts[j], options.missing_words):
             excluded.add(j)
     is_table = (table.header or table.written) and not sparse.issparse(table.numbers)
-    if is_table and table.numbers.dtype.kind == "f":
+    if is_table and table.numbers.dtype.kind == "f" and not has_points:
         numeric = np.setdiff1d(np.arange(table.shape[1]), list(table.texts))
         blank_first = numeric[np.isnan(table.numbers[0])].tolist()
         excluded |= {j for j in blank_first if np.isnan(table.block([j])).all()}
@@ -403,13 +413,13 @@ def _missing_codes(values: Any) -> tuple[int, int, str] | None:
     codes, first = set(), None
     for j in np.flatnonzero(_is_code(lows) | _is_code(highs)).tolist():
         column = values[:, j]
-        if (is_code := _is_code(column)).all():
-            continue
-        low, high = column[~is_code].min(), column[~is_code].max()
+        is_code = _is_code(column)
+        rest = column[~is_code] if not is_code.all() else np.maximum(column, 0)
+        low, high = rest.min(), rest.max()
         gap = np.where(abs(column) < 100, _GAP_BELOW_100, _GAP) * (high - low)
         is_far = is_code & ((column < low - gap) | (column > high + gap))
         if len(column) < _FEWEST_ROWS:
-            is_far &= column < 0
+            is_far &= (column < 0) | (column >= 999)
         if is_far.sum() < 3:  # one or two may be chance
             is_far &= (column < 0) | (column > usual)
         if is_far.any():

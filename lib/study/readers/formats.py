@@ -54,7 +54,7 @@ def open_table(path: Any, options: Options) -> Table:
     if isinstance(path, pd.DataFrame | pd.Series):
         return from_frame(pd.DataFrame(path), options)
     if not isinstance(path, Path):
-        return from_array(path if sparse.issparse(path) else np.array(path), options)
+        return _in_memory(path, options)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if path.is_dir():
         raise InputError("it is a folder: name one file in it")
@@ -84,7 +84,7 @@ def open_table(path: Any, options: Options) -> Table:
             return from_array(_matrix_market(data), options)
         if suffix in (".geojson", ".json"):
             return _geojson(json.loads(data))
-        return {".ang": _ang, ".ctf": _ctf}.get(suffix, text_table)(data, options)
+        return {".ang": _ang, ".ctf": _ctf, ".xvg": _xvg}.get(suffix, text_table)(data, options)
 
 
 def open_column(path: Path, name: str, count: int, parameter: str) -> np.ndarray:
@@ -109,6 +109,22 @@ def _naming_damage(path: Path) -> Iterator[None]:
         raise InputError(
             f"it is cut off, damaged or not a {path.suffix} file ({error}): copy or save it again"
         ) from None
+
+
+def _in_memory(data: Any, options: Options) -> Table:
+    try:
+        array = data if sparse.issparse(data) else np.array(data)
+        array = array.astype(float) if array.dtype == object else array
+    except (TypeError, ValueError):
+        raise InputError("the data must be rows of numbers, all of one length") from None
+    return from_array(array, options)
+
+
+def _xvg(data: bytes, options: Options) -> Table:
+    """GROMACS's table. A first column that rises is the time, even if no label says so."""
+    table = text_table(data, options)
+    has_time = not table.header and table.shape[1] > 1 and (np.diff(table.floats(0)) > 0).all()
+    return replace(table, annotations=(0,)) if has_time else table
 
 
 def _matrix_market(data: bytes) -> Any:

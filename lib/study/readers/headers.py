@@ -12,7 +12,7 @@ from lib.geometry import InputError
 from lib.study.readers.cells import could_be_index, is_numeric, kind, to_float
 
 _UNIT = re.compile(
-    r"(?i)%|\(.*\)|\[.*\]|°.*|deg(rees?)?([_ ].*)?|rad(ians?)?|[kcmµunp]?([gmsl]|pa|hz|mol)|utc"
+    r"(?i)%|\(.*\)|\[.*\]|°.*|deg(rees?|[a-z])?([_ ].*)?|rad(ians?)?|[kcmµunp]?([gmsl]|pa|hz|mol)|utc"
     r"|sec|min|h|k|hpa|ppm|ppb|mv|\w+/[\w²³^]+"
 )
 _LEGEND = re.compile(r'@\s*(s\d+|[xy]axis)\s+(?:legend|label)\s+"(.*)"')
@@ -20,7 +20,10 @@ _FIRST_YEAR, _LAST_YEAR = 1800, 2200  # the span of most records and forecasts
 _FIRST_DATE = 1000  # columns that hold only years, from this one on, are not headed by years
 _FEWEST_WAVELENGTHS = 8  # a point's coordinates rise or fall this far by chance once in 20,160
 _FEWEST_ROWS = 5  # above fewer, no row stands out
-_FAR = 3  # times its column's range: a number so far outside it is not one of them
+# A number that lies so many times their range away is not one of a column's, or of a few.
+_FAR, _FAR_FROM_FEW = 3, 30
+_EVEN_STEPS = 0.01  # room for wavelengths that were rounded, as a share of their step
+_MOSTLY = 0.8  # of the steps along the rows
 
 
 class Row(NamedTuple):
@@ -119,8 +122,7 @@ def _find_header(
         row, names = rows[i], _trimmed(rows[i].cells)
         above = rows[i - 1]
         if i and above.line == row.line - 1 and len(_trimmed(above.cells)) >= width:
-            units = sum(bool(_UNIT.fullmatch(cell)) for cell in picked[i])
-            if 2 * units > words[i] and not numbers[i] and not numbers[i - 1]:
+            if 2 * _count_units(picked[i]) > words[i] and not numbers[i] and not numbers[i - 1]:
                 return i + 1, [above, row]
             repeats = len(set(picked[i])) < len(set(picked[i - 1]))  # as low,low does
             if not numbers[i - 1] and (numbers[i] or words[i] < 2 or repeats):
@@ -156,6 +158,10 @@ def _find_header(
     return first, []
 
 
+def _count_units(cells: list[str]) -> int:
+    return sum(bool(_UNIT.fullmatch(cell)) for cell in cells)
+
+
 def _could_be_row(cells: list[str], width: int) -> bool:
     return len(_trimmed(cells)) >= width or len(cells) >= width and any(map(is_numeric, cells))
 
@@ -171,7 +177,10 @@ def _could_be_names(above: Row, row: Row, numeric: list[int]) -> bool:
 def _names_by_number(row: Row, below: list[list[str]], numeric: list[int]) -> bool:
     """Whether a row of numbers is a header: pandas's 0, 1, 2, …, years, or wavelengths."""
     cells = row.cells
-    if not cells[0] and could_be_index(other[0] for other in below) and all(cells[1:]):
+    firsts = [other[0] for other in below]
+    is_index = any(firsts == [str(i + k) for i in range(len(firsts))] for k in (0, 1))
+    is_index |= could_be_index(firsts) and not all(map(str.isdigit, firsts))
+    if not cells[0] and is_index and all(cells[1:]):
         return True
     named = list(dropwhile(lambda cell: not cell, cells))  # past the levels of pandas's index
     counts = len(named) > 1 and named == [str(j) for j in range(len(named))]
@@ -223,18 +232,21 @@ def _is_scale(own: np.ndarray, others: np.ndarray) -> bool | None:
     is_long = len(own) >= _FEWEST_WAVELENGTHS and _is_ordered(own)
     # Among rows that mostly rise, as cumulative sums do, one more that rises says nothing.
     rises = np.diff(others) * np.sign(own[-1] - own[0]) >= 0
-    if is_long and not rises.all(axis=1).any() and rises.mean() < 0.8:
+    if is_long and not rises.all(axis=1).any() and rises.mean() < _MOSTLY:
         return True
-    if len(others) < _FEWEST_ROWS:
+    is_few = len(others) < _FEWEST_ROWS
+    if is_few and is_long and not rises.all(axis=1).any() or len(others) < 2:
         return is_long and not rises.all(axis=1).any()
     low, high = np.fmin.reduce(others), np.fmax.reduce(others)
-    is_far = (own < low - _FAR * (high - low)) | (own > high + _FAR * (high - low))
-    if is_long and is_far.mean() > 0.5:
-        return True
+    margin = (_FAR_FROM_FEW if is_few else _FAR) * (high - low)
+    is_far = (own < low - margin) | (own > high + margin)
     steps = np.diff(own)
-    is_even = len(own) > 3 and steps.all() and np.allclose(steps, steps[0])
-    is_alone = (own % 1 == 0).all() and (others % 1 > 0).any(axis=1).all()
-    return None if is_far.all() or is_even and is_alone else False
+    is_even = len(own) > 2 and np.allclose(steps, steps[0], _EVEN_STEPS, 0)
+    if is_long and is_far.mean() > 0.5 or is_even and is_far.all() and margin.any():
+        return True
+    is_alone = (own % 1 == 0).all() and (others % 1 > 0).any(axis=1).all() and not is_few
+    is_odd = is_far.all() and margin.any() and (not is_few or len(own) > 2 and _is_ordered(own))
+    return None if is_odd or is_even and is_alone else False
 
 
 def _is_ordered(values: np.ndarray) -> bool:
@@ -250,17 +262,20 @@ def _floats(rows: list[list[str]], columns: list[int]) -> np.ndarray:
 
 def _commented_header(comments: list[Row], before: int, width: int, delimiter: str) -> list[Row]:
     """The last comment above the body, if it names the columns, as numpy.savetxt's does."""
-    above = [row for row in comments if row.line < before]
-    if not above or above[-1].cells[0].startswith("@"):  # that is a command to a plotting program
-        return []
-    row = above[-1]
-    names = [row.cells[0].lstrip("#%/ "), *row.cells[1:]]
-    if not names[0]:  # in "#,x,y" the mark is itself a name
-        names = names[1:] if delimiter == " " else row.cells
-    if delimiter in " \t":
-        names = _regrouped(Row(row.line, names, row.text.lstrip("#%/ ")), width, delimiter).cells
-    is_header = len(names) == width and all(kind(name) == "word" for name in names)
-    return [row._replace(cells=names)] if is_header else []
+    above = [row for row in comments if row.line < before and not row.text.startswith("#! SET")]
+    found = []
+    for row in above[:-3:-1]:
+        text = re.sub(r"^\s*(#! FIELDS|[#%/]+)\s*", "", row.text)  # the first is PLUMED's
+        names = text.split() if delimiter == " " else [row.cells[0].lstrip("#%/ "), *row.cells[1:]]
+        names[:1] = names[:1] if any(names[:1]) else row.cells[:1]  # in "#,x,y" it is a name
+        if delimiter in " \t":
+            names = _regrouped(Row(row.line, names, text), width, delimiter).cells
+        # A line that starts with @ is a command to a plotting program.
+        if len(names) != width or {*map(kind, names)} != {"word"} or names[0].startswith("@"):
+            break
+        found.append(row._replace(cells=names))
+    has_units = len(found) == 2 and _count_units(found[0].cells) > _count_units(found[1].cells)
+    return found[::-1] if has_units else found[:1]
 
 
 def _name_by_legends(layout: Layout, labels: dict[str, str]) -> None:

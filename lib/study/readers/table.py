@@ -60,6 +60,11 @@ class Options:
         self.missing_numbers = [to_float(code) for code in codes if kind(code) == "number"]
         self.missing_words = {code for code in codes if code and kind(code) != "number"}
 
+    def is_missing(self, cell: str) -> bool:
+        if self.missing_numbers and kind(cell) == "number":
+            return to_float(cell) in self.missing_numbers
+        return cell in self.missing_words
+
     def naming_columns(self, header: list[str] | None, names: Sequence[str]) -> list[int]:
         """The columns that may hold ids or labels. They stay as written, or 007 would become 7."""
         found = [
@@ -107,6 +112,7 @@ class Table:
     lines: np.ndarray | None = None  # of each row, in a text file or a sheet
     written: Callable[[int], list[str]] | None = None  # a row's cells, as that file has them
     decimal: str | None = "."
+    caption: str = ""  # all that stands above its first row
     row_names: np.ndarray | None = None  # once it is transposed: what the header called each point
     shares: Any = 1.0  # each row's share of its weight, if several rows come from one record
     phases: dict[str, tuple[str, str | None]] = field(default_factory=dict)  # name, point group

@@ -44,6 +44,7 @@ _CHUNK_BYTES, _FEWEST_CHUNK_ROWS = 2**24, 2000
 _MOST_THREADS = 4  # each holds several copies of its chunk
 _MOST_CELLS_AS_WRITTEN = 2_000_000  # left out: as text, each takes eight times the memory
 _BLANKS = ("", "NA", "NaN", "nan")  # pandas is told of these, and of any others in the first rows
+_RULE = re.compile(r"[\s|+]*(---|===)[-=+:;,|\s]*")  # drawn below a header
 _SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|average|mean):?")
 # Before version 3.1, pandas rounds the last digit wrongly unless it is asked not to.
 _EXACT: dict[str, Any] = (
@@ -159,12 +160,13 @@ def text_table(data: bytes, options: Options, *, is_sheet: bool = False) -> Tabl
     if is_sheet:  # a cell of several lines is still in one row
         lines.numbers = np.arange(1, len(lines.numbers) + 1)
     opening = {
-        int(i): ["NA" if cell in options.missing_words else cell for cell in lines.cells(i)]
-        for i in lines.opening()
+        i: ["NA" if options.is_missing(cell) else cell for cell in lines.cells(i)]
+        for i in lines.opening().tolist()
     }
     ids_first = _starts_with_ids([cells for cells in opening.values() if any(cells)])
     marked = {i: lines.cells(i) for i in np.flatnonzero(lines.is_marked).tolist()}
     comments = {i: cells for i, cells in marked.items() if _is_comment(cells, ids_first)}
+    comments |= {i: cells for i, cells in opening.items() if _RULE.fullmatch(lines.text(i))}
 
     def row(i: int, cells: list[str]) -> Row:
         return Row(int(lines.numbers[i]), cells, lines.text(i))
@@ -188,6 +190,7 @@ def text_table(data: bytes, options: Options, *, is_sheet: bool = False) -> Tabl
         lines=lines.numbers[rows],
         written=lambda i: (lines.cells(rows[i]) + [""] * layout.width)[: layout.width],
         decimal=decimal,
+        caption=" ".join(r.text for r in sorted(filled + remarks) if r.line < layout.first_line),
     )
     if lines.delimiter == " ":  # there, a short row does not say which cell it lacks
         last = layout.width - 1
@@ -249,7 +252,7 @@ def _is_comment(cells: list[str], ids_first: bool) -> bool:
     if not first.startswith(_COMMENT_MARKS):
         return False
     # "#ff0000,1,2" and "#N/A,1,2" are rows; "# 1,2,3" is a row commented out.
-    labelled = re.match(r"[#%@][^\s#%]", first) and not is_numeric(first[1:])
+    labelled = re.match(r"[#%@][^\s#%!]", first) and not is_numeric(first[1:])
     numbered = ids_first and re.fullmatch(r"#\d+", first)
     return not (numbered and len(cells) > 1 or labelled and any(map(is_numeric, cells[1:])))
 

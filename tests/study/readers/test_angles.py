@@ -24,6 +24,10 @@ HALF, ROOT = 0.5, np.sqrt(3) / 2
         "70.6°W,33.4°S",
         "lat,lon\n33°24'00\"S,70° 36′ W",
         "lat,lon\n-33:24:00,-70:36",
+        "# The longitude and latitude of a city\n-70.6 -33.4",
+        "lon;lat\ndeg;deg\n-----;-----\n-70.6;-33.4",
+        "#LON LAT\n#degE degN\n-70.6 -33.4",
+        "#! FIELDS time lon lat\n#! SET min_lon -180\n0 -70.6 -33.4",
         "lat;lon\n-33.400;-70.600",
         "lat_rad,lon_rad\n-0.582939970,-1.232202452",
     ],
@@ -46,6 +50,7 @@ def test_every_way_to_write_a_location(saved, text):
         ("RA (h),Dec (deg)\n5.57552778,22.0144444", {}),
         ("ra,dec\n5.57552778,22.0144444", {"unit": "hours"}),
         ("05:34:31.9,+22:00:52", {"unit": "hours"}),
+        ("ra,dec,rarad,decrad\n83.6329167,22.0144444,1.46,0.38", {}),
         ("l,b\n83.6329167,22.0144444", {}),
     ],
 )
@@ -97,6 +102,8 @@ def test_planes_beside_their_locations(saved):
         ("05:34:31.9,+22:00:52", "sphere", "set unit"),
         ("lat,NS,lon,EW\n33,S,70,W\n-3,N,5,E", "sphere", "line 3.*marked N"),
         ("x,y,z\n0.6,0,0.8\n1,2,3", "sphere", "line 3 has length 3.74"),
+        ("lat_deg,lat_min,lon_deg,lon_min\n33,24,70,36", "sphere", "minutes of arc"),
+        ("wd\n10\n999\n200", "circle", "set missing to 999"),
         ("strike,dip\n10,120", "sphere", "line 2, column 'dip'"),
         ("".join(f"{t / 2},{t**3 % 97},50\n" for t in range(9)), "torus", "'0' rises.*ids"),
     ],
@@ -121,6 +128,11 @@ def test_angles_that_fill_one_turn_are_radians_and_a_second_file_follows():
     assert read_on_manifold([[1, 2]], "torus", like=points)[1].values.tolist() == [[1, 2]]
 
 
+def test_points_of_the_compass(saved):
+    _, points = read_on_manifold(saved("speed,from\n3,NNE\n4,W"), "circle", columns="from")
+    np.testing.assert_allclose(points, [[np.pi / 8], [3 * np.pi / 2]])
+
+
 def test_north_as_360_is_told_from_a_calm():
     assert read_on_manifold([0, 360], "circle")[1].values.tolist() == [[0], [2 * np.pi]]
 
@@ -131,5 +143,7 @@ def test_an_xvg_file_is_read_by_its_legends(saved):
     _, points = read_on_manifold(saved(f"{top}{legends} 0 1 2\n 10 3 4\n&\n", "a.xvg"), "torus")
     assert points.columns == ("phi 1", "psi 1")
     np.testing.assert_allclose(points, np.radians([[1, 2], [3, 4]]))
+    bare = saved("0 10 20\n10 30 40\n", "a.xvg")
+    assert read_on_manifold(bare, "torus")[1].columns == ("1", "2")
     rama = '@ xaxis label "Phi"\n@ yaxis label "Psi"\n-60 -45 ALA-2\n-120 130 GLY-3\n'
     assert read_on_manifold(saved(rama, "a.xvg"), "torus")[1].columns == ("Phi", "Psi")

@@ -112,12 +112,26 @@ def test_falling_numbers_are_a_header_or_its_second_line(saved, rows, above):
     np.testing.assert_array_equal(read_points(saved(text)), rows)
 
 
+@pytest.mark.parametrize("count", [3, 8])
+@pytest.mark.parametrize("above", ["", "name,a,b,c\n"])
+def test_a_few_even_steps_far_from_the_rows_are_a_header(saved, above, count):
+    rows = SPECTRA.iloc[:count, :3]
+    text = above + rows.set_axis(WAVENUMBERS[:3], axis=1).to_csv(index_label="sample")
+    np.testing.assert_array_equal(read_points(saved(text)), rows)
+
+
+def test_codes_in_the_first_row_are_no_header(saved):
+    path = saved("x,y,z\n-9999,-999,-9999\n" + NOISE.to_csv(index=False, header=False))
+    points = read_points(path, missing="-9999,-999", drop_incomplete=True)
+    assert points.rows.tolist() == list(range(1, 41))
+
+
 def test_sorted_rows_are_all_points(saved):
     rows = SPECTRA.cumsum(axis=1)
     np.testing.assert_array_equal(read_points(saved(rows.to_csv(header=False))), rows)
 
 
-@pytest.mark.parametrize("second", ["450,550,650", "first,second,third"])
+@pytest.mark.parametrize("second", ["450,560,650", "first,second,third"])
 def test_a_second_line_that_could_be_either(saved, second):
     path = saved(f"x,y,z\n{second}\n" + NOISE.to_csv(index=False, header=False))
     with pytest.raises(ValueError, match="set header to 2"):
@@ -140,8 +154,9 @@ def test_groups_and_times_are_no_coordinates(saved):
 
 @pytest.mark.parametrize("gap", ["", "NA", "-9999"])
 @pytest.mark.parametrize("top", ["", "gene,p,q,r\n"])
-def test_transpose_with_gaps(saved, top, gap):
-    path = saved(f"{top}x,1.5,{gap},-0.5\ny,-2,40,6\n")
+@pytest.mark.parametrize("other", ["", "40"])
+def test_transpose_with_gaps(saved, top, gap, other):
+    path = saved(f"{top}x,1.5,{gap},-0.5\ny,-2,{other},6\n")
     points = read_points(path, transpose=True, missing=-9999, drop_incomplete=True)
     assert (points.values.tolist(), points.rows.tolist()) == ([[1.5, -2], [-0.5, 6]], [0, 2])
 

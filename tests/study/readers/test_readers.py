@@ -98,6 +98,11 @@ def test_unmistakable_thousands_marks(saved, cell):
     ]
 
 
+def test_grouped_and_plain_numbers_in_one_column(saved):
+    points = read_points(saved("x;y\n1.811,03;2\n327,16;1.234,567\n"))
+    assert points.values.tolist() == [[1811.03, 2], [327.16, 1234.567]]
+
+
 def test_all_digits_survive(saved):
     values = np.random.default_rng(0).normal(size=(50, 3)) * [1e-30, 1, 1e30]
     points = read_points(saved(pd.DataFrame(values).to_csv()), standardize=False)
