@@ -12,8 +12,8 @@ from lib.geometry import InputError
 from lib.study.readers.cells import could_be_index, is_numeric, kind, to_float
 
 _UNIT = re.compile(
-    r"(?i)%|\(.*\)|\[.*\]|°.*|deg(rees?|[a-z])?([_ ].*)?|rad(ians?)?|[kcmµunp]?([gmsl]|pa|hz|mol)|utc"
-    r"|sec|min|h|k|hpa|ppm|ppb|mv|\w+/[\w²³^]+"
+    r"(?i)%|\(.*\)|\[.*\]|°.*|deg(rees?|[a-z])?([_ ].*)?|rad(ians?)?|[kcmµunp]?([gmsl]|pa|hz|mol)"
+    r"|utc|sec|min|h|k|hpa|ppm|ppb|mv|\w+/[\w²³^]+"
 )
 _LEGEND = re.compile(r'@\s*(s\d+|[xy]axis)\s+(?:legend|label)\s+"(.*)"')
 _FIRST_YEAR, _LAST_YEAR = 1800, 2200  # the span of most records and forecasts
