@@ -138,7 +138,7 @@ class Angles:
         may_be_hours = pair is _SKY and values[:, 1].max() <= 24
         if not is_small and not may_be_hours or not largest:
             return "degrees"
-        if self._usual:
+        if self._usual and not (pair and self._usual == "hours"):
             return self._usual if is_small or self._usual != "radians" else "degrees"
         is_one_turn = _FULL_TURN < (high - low) / (2 * np.pi) <= _ROUNDING
         is_in_place = low >= 0 or largest <= np.pi * _ROUNDING

@@ -94,8 +94,16 @@ class Columns:
         if len(others) in (0, len(used)):
             return used
         names = listing([self.names[j] for j in others])
-        self.notes.append(f"Left out as {what}: {names}. Set columns to use them as coordinates.")
-        return [j for j in used if j not in others]
+        self.notes.append(f"Left out as {what}: {names}. Set columns to choose otherwise.")
+        return np.array(used)[~np.isin(used, others)].tolist()
+
+    def without_gaps(self, used: Sequence[int]) -> Sequence[int]:
+        """All of `used`, unless every point has a gap in them: then those that have no gap."""
+        rows, columns = _gaps(self._floats(used), self.options.missing_numbers)
+        if len(np.unique(rows)) < self.count:
+            return used
+        gappy = [used[k] for k in np.unique(columns).tolist()]
+        return self.without(used, gappy, "incomplete, since every point has a gap")
 
     def points(self, used: Sequence[int], skipped: np.ndarray | None = None) -> Points:
         """The columns `used` as points, but for the rows that `skipped` marks."""
@@ -308,8 +316,8 @@ class Columns:
         table = self.table
         frame = pd.DataFrame({j: text for j, text in table.texts.items() if j in columns})
         frame = frame.reindex(range(self.count))
-        if not sparse.issparse(table.numbers):
-            numeric = [j for j in columns.tolist() if j not in table.texts]
+        kept = [] if sparse.issparse(table.numbers) else columns.tolist()
+        if numeric := [j for j in kept if j not in table.texts]:
             block = table.block(numeric)
             block = block.astype(block.dtype.newbyteorder("="))
             numbers = pd.DataFrame(block, columns=numeric)

@@ -195,6 +195,9 @@ def read_on_manifold(
             otherwise = "For angles or rotations, set manifold to circle, torus or so3"
             otherwise = otherwise if like is None else _same_names(like)
             space, points = Sphere(2), on_sphere(angles, symmetry == "axial", f". {otherwise}")
+            is_other = like is not None and (points.earth, points.sky) != (like.earth, like.sky)
+            if is_other and len(points.columns) == 2:
+                raise InputError(f"its angles are of another kind. {otherwise}")
         elif manifold == "so3":
             space, points = SO3(), as_rotations(angles, rotation, phase)
         else:

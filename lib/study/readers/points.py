@@ -185,6 +185,8 @@ def _coordinates(table: Columns, like: Sequence[Any] | None) -> Sequence[int]:
     if is_named and like and set(like) <= set(table.names) and len(set(like)) == len(like):
         return find_columns(table.names, list(like), "columns")
     used = table.chosen()
+    if table.options.transpose and table.options.drop_incomplete:  # its rows are the columns now
+        used = table.without_gaps(used)
     is_settled = like is not None and len(like) == len(used)
     if is_settled or len(used) < 2 or sparse.issparse(table.table.numbers):
         return used

@@ -305,7 +305,7 @@ def _textual_columns(
         for j, cell in enumerate(cells[: layout.width]):
             # As a float, 007 would lose its zeros, and a time in nanoseconds its last digits.
             is_code = cell.isdecimal() and (len(cell) > 15 or j in unused and cell[0] == "0")
-            is_open = decimal is None and ("." in cell or "," in cell)
+            is_open = "." in cell and decimal != "." or "," in cell and decimal != ","
             if (
                 is_code
                 and cell != "0"

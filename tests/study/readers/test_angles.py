@@ -147,3 +147,10 @@ def test_an_xvg_file_is_read_by_its_legends(saved):
     assert read_on_manifold(bare, "torus")[1].columns == ("1", "2")
     rama = '@ xaxis label "Phi"\n@ yaxis label "Psi"\n-60 -45 ALA-2\n-120 130 GLY-3\n'
     assert read_on_manifold(saved(rama, "a.xvg"), "torus")[1].columns == ("Phi", "Psi")
+
+
+def test_a_second_file_must_be_the_sky_too(saved):
+    _, stars = read_on_manifold(saved("ra,dec\n05:34:31.9,+22:00:52"), "sphere")
+    for text, message in ("83.6,22", "another kind"), ("ra,dec\n5.6,22", "set unit"):
+        with pytest.raises(ValueError, match=message):
+            read_on_manifold(saved(text), "sphere", like=stars)

@@ -283,3 +283,9 @@ def test_a_table_on_its_side(tmp_path):
         read_on_manifold(path, "so3")
     with pytest.raises(ValueError, match="transpose must be true or false"):
         read_points(path, transpose="perhaps")
+
+
+def test_transposed_points_that_all_have_gaps_lose_the_incomplete_rows(saved):
+    path = saved("gene,p,q\na,1.5,2\nb,,3\nc,4,NA\nd,5,6\n")
+    points = read_points(path, transpose=True, drop_incomplete=True)
+    assert (points.values.tolist(), points.left_out) == ([[1.5, 5], [2, 6]], ("b", "c"))
