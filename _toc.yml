@@ -13,6 +13,7 @@ parts:
       - file: book/chapters/latent_geodesics
   - caption: Learning from samples
     chapters:
+      - file: book/chapters/johnson_lindenstrauss
       - file: book/chapters/random_projections
       - file: book/chapters/laplacian_convergence
       - file: book/chapters/density_rates
