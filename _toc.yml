@@ -22,6 +22,7 @@ parts:
     chapters:
       - file: book/chapters/random_distances
       - file: book/chapters/samples_to_geometry
+      - file: book/chapters/learned_atlas
   - caption: What was found
     chapters:
       - file: book/sources

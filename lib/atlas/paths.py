@@ -29,6 +29,8 @@ from lib.learning.tangents import STEEPEST_CHORD, chord_angles, without_lone_edg
 _NEIGHBOURS = 20
 # In more dimensions there are more directions to offer, but strides cost the square of this.
 _NEIGHBOURS_ABOVE_TWO_DIMENSIONS = 40
+# Beads come at even steps, so they need only the next two each way. More could be on another string.
+_NEIGHBOURS_OF_A_BEAD = 4
 # Fewer rows than this are stray points, not a piece of the surface.
 _SMALLEST_PIECE = 8
 # A circle is right up to the square of the bend θ. Where the curvature varies by its own size, the
@@ -44,7 +46,8 @@ class Roads:
         self.chart_radius = surface.chart_radius
         # Charts that pass through every row cannot tell a bend from noise, or from a finer wiggle.
         self.bends_unknown = surface.size <= feature_count(feet.tangents.shape[1])
-        steps = find_steps(feet.points, feet.tangents, surface.workers)
+        few = _NEIGHBOURS_OF_A_BEAD if self.bends_unknown else None
+        steps = find_steps(feet.points, feet.tangents, surface.workers, few)
         steps = _with_strays_joined(steps, feet.points)
         self.graph = _with_strides(steps, feet.points, feet.tangents)
         self.step_counts = np.diff(steps.indptr)
@@ -95,10 +98,12 @@ class Roads:
         return _sum_to_root(displaced, parents) + _sum_to_root(one_signed, parents) ** 2
 
 
-def find_steps(points: np.ndarray, tangents: np.ndarray, workers: int) -> csr_array:
-    """The symmetric matrix of the arcs between neighbours."""
+def find_steps(
+    points: np.ndarray, tangents: np.ndarray, workers: int, k: int | None = None
+) -> csr_array:
+    """The symmetric matrix of the arcs from each point to its `k` nearest neighbours."""
     count, dim, _ = tangents.shape
-    k = min(_NEIGHBOURS if dim <= 2 else _NEIGHBOURS_ABOVE_TWO_DIMENSIONS, count - 1)
+    k = min(k or (_NEIGHBOURS if dim <= 2 else _NEIGHBOURS_ABOVE_TWO_DIMENSIONS), count - 1)
     neighbours = KDTree(points).query(points, k + 1, workers=workers)[1][:, 1:]
     starts, ends = np.repeat(np.arange(count), k), neighbours.ravel()
     arcs, steepness = _arcs(points, tangents, starts, ends)

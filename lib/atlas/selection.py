@@ -47,6 +47,8 @@ _CLEAR_SHARE = 0.8
 # Any d + 1 clusters lie in a d-plane, and a curve lies in many surfaces. But they do not fill them:
 # the innermost eighth of a chart's members then has less than this share of its due volume.
 _LEAST_FILL, _INNER_PART = 0.4, 8
+# On a lattice of triangles, distances tie. Nearer by less than this factor counts as a tie.
+_CLEARLY_NEARER = 0.95
 # Among fewer members, a random scatter too often lies near a curve by chance.
 _FEWEST_TO_TEST = 11
 # No chart holds more than this share of the rows, or any long cloud would pass for a thick curve.
@@ -137,15 +139,13 @@ def clear_scales(Z: np.ndarray, near: np.ndarray, dims: range) -> Iterator[tuple
     A row of `near` lists the neighbours of one test row of `Z`, nearest first.
     """
     waiting = [dim for dim in dims if dim < Z.shape[1]]
-    if 1 in waiting and _strung_like_beads(Z[near[:, :THREE_BEADS]]):
+    if 1 in waiting and _strung_like_beads(Z[near[:, :4]]):
         waiting.remove(1)
         yield 1, THREE_BEADS
     half_clear: set[int] = set()
     for size in chart_sizes(_FEWEST_TO_TEST, near.shape[1]):
         for dim in [dim for dim in waiting if size >= 2 * feature_count(dim)]:
-            parts = blocks(len(near), size * max(Z.shape[1], feature_count(dim)))
-            widths, fill = np.hstack([_shape(Z[near[part, :size]], dim) for part in parts])
-            clear = np.mean(widths > _CLEAR_RATIO) if np.median(fill) > _LEAST_FILL else 0
+            clear = _clear_share(Z, near[:, :size], dim)
             if clear >= _CLEAR_SHARE:
                 # A lower dimension that half showed is a surface whose layers have now merged.
                 if any(lower < dim for lower in half_clear.intersection(waiting)):
@@ -156,14 +156,25 @@ def clear_scales(Z: np.ndarray, near: np.ndarray, dims: range) -> Iterator[tuple
                 half_clear.add(dim)
 
 
-def _strung_like_beads(triples: np.ndarray) -> bool:
-    """Whether rows lie between their two nearest neighbours, as views at equal steps do.
+def _strung_like_beads(members: np.ndarray) -> bool:
+    """Whether rows follow each other along a string, as views at equal steps do.
 
-    Such a curve may turn too sharply for any larger chart. In a random sample, of whatever
-    dimension, at most half of the rows lie so.
+    Such a curve may turn too sharply for any larger chart. A bead lies between its two nearest
+    neighbours, which at most half of a random sample does. Its third neighbour is mostly nearer
+    to one of those than to the bead itself, which is never so on a lattice.
     """
-    first, second = triples[:, 1] - triples[:, 0], triples[:, 2] - triples[:, 0]
-    return bool(np.mean(np.sum(first * second, axis=1) < 0) >= _CLEAR_SHARE)
+    first, second, third = (members[:, 1:] - members[:, :1]).transpose(1, 0, 2)
+    is_between = np.sum(first * second, axis=1) < 0
+    onward = np.linalg.norm([third - first, third - second], axis=-1).min(axis=0)
+    goes_on = onward < _CLEARLY_NEARER * np.linalg.norm(third, axis=1)
+    return bool(is_between.mean() >= _CLEAR_SHARE and goes_on.mean() > 1 / 2)
+
+
+def _clear_share(Z: np.ndarray, near: np.ndarray, dim: int) -> float:
+    """The share of the neighbourhoods in `near` that are clear charts."""
+    parts = blocks(len(near), near.shape[1] * max(Z.shape[1], feature_count(dim)))
+    widths, fill = np.hstack([_shape(Z[near[part]], dim) for part in parts])
+    return float(np.mean(widths > _CLEAR_RATIO)) if np.median(fill) > _LEAST_FILL else 0.0
 
 
 def _shape(members: np.ndarray, dim: int) -> np.ndarray:
@@ -201,6 +212,9 @@ def best_size(Z: np.ndarray, near: np.ndarray, dim: int, smallest: int) -> int:
         elif excess > np.log(_MISFIT):
             break
         size, errors = larger, larger_errors
+    # Larger charts of beads were not tested yet, and may reach across to another string.
+    if smallest == THREE_BEADS < best and _clear_share(Z, near[:, :best], dim) < _CLEAR_SHARE:
+        return THREE_BEADS
     return best
 
 

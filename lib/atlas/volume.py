@@ -68,10 +68,11 @@ class Cells:
         densities /= self.volumes @ densities
 
         walk = _walk(self.steps, self.volumes)
+        densities = walk @ densities  # or a share e⁻ᵗ of the heat would never leave its cell
         floor = _EVEN_SHARE / self.volumes.sum()
         best, best_score, elapsed = densities[:, -1], -np.inf, 0.0
         while True:
-            time = max(_TIME_GROWTH * elapsed, 1)
+            time = _TIME_GROWTH * (1 + elapsed)
             densities, elapsed = _spread(walk, densities, time), elapsed + time
             score = np.sum(counts * np.log(densities[:, :-1].clip(0) + floor))
             if score < best_score + _LEAST_GAIN:

@@ -3,11 +3,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 from scipy.stats import vonmises_fisher
 from sklearn.datasets import make_blobs
 
 from lib.atlas import Atlas, NotASurface
 from lib.geometry import InputError
+from lib.study import load_photograph, rotated_views
 from tests.atlas import surfaces
 from tests.atlas.surfaces import SURFACES, long_pairs, observed, relative_errors
 
@@ -71,6 +73,31 @@ def test_views_on_a_turntable():
 def test_the_lines_of_a_grid_are_not_taken_for_curves():
     t, height = np.meshgrid(np.linspace(1.5 * np.pi, 4.5 * np.pi, 30), np.linspace(0, 21, 30))
     assert_true_to(surfaces.roll_at(t.ravel(), height.ravel()), 0.005, 0.02)
+
+
+@pytest.mark.parametrize("across, along", [(20, 20), (16, 24), (12, 30), (12, 42), (10, 60)])
+def test_a_lattice_is_a_surface(across, along):
+    angle, height = (
+        x.ravel() for x in np.meshgrid(*(np.linspace(0, 2, n) for n in (across, along)))
+    )
+    points = np.column_stack([np.cos(angle), np.sin(angle), height])
+    flat, atlas = np.column_stack([angle, height]), fit(points)
+    errors = relative_errors(atlas.distances(ROWS).distances, cdist(flat[ROWS], flat))
+    assert atlas.dim_ == 2 and np.all(errors <= [0.015, 0.06])
+
+
+def test_a_photograph_that_turns_sharply_between_views():
+    atlas = fit(rotated_views(load_photograph(size=32), 72))
+    distances = atlas.distances([0]).distances[0]
+    turned = np.minimum(np.arange(72), 72 - np.arange(72))
+    np.testing.assert_allclose(distances[9:-8] / distances.max(), turned[9:-8] / 36, rtol=0.1)
+
+
+def test_a_golden_spiral_on_a_sphere_is_a_surface():
+    height, angle = np.linspace(-0.99, 0.99, 100), np.pi * (3 - np.sqrt(5)) * np.arange(100)
+    across = np.sqrt(1 - height**2)
+    points = np.column_stack([across * np.cos(angle), across * np.sin(angle), height])
+    assert_true_to(surfaces.Sample(points, points, surfaces.great_circle, 2, 4 * np.pi), 0.01, 0.04)
 
 
 def test_noise_wider_than_the_spacing():
