@@ -14,7 +14,7 @@ from tests.benchmarks.harness import Row, growth, measure
 
 SEEDS = range(5)
 SOURCES = np.arange(100)
-ISOMAP_NEIGHBOURS = (4, 5, 6, 8, 10, 12, 15, 20, 30, 40, 60)
+ISOMAP_NEIGHBOURS = (4, 5, 6, 8, 10, 12, 15, 20, 30, 40, 60, 100, 150)
 IN_THREE_COLUMNS = {"Swiss roll", "S-curve", "Sphere", "Cap of a sphere", "Uneven cylinder"}
 
 
@@ -104,7 +104,7 @@ def accuracy(noise, limits, with_gplvm):
         met=met,
         ours=ours,
         accuracy="in percent:\n\n" + "\n".join(f"  | {' | '.join(line)} |" for line in table),
-        peer="Isomap's graph, with each of eleven numbers of neighbours",
+        peer="Isomap's graph, with each of thirteen numbers of neighbours",
         theirs=theirs,
     )
 
