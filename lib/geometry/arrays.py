@@ -97,3 +97,8 @@ def require_finite(values: np.ndarray, z: np.ndarray, name: str) -> None:
     if not np.isfinite(values).all():
         point = z[np.argwhere(~np.isfinite(values))[0, 0]]
         raise InvalidMetric(f"{name} is not finite at the point {point.tolist()}")
+
+
+def every_nth(points: np.ndarray, count: int) -> np.ndarray:
+    """Up to `count` rows, evenly spaced in their order."""
+    return points[np.linspace(0, len(points) - 1, min(len(points), count)).astype(int)]

@@ -24,6 +24,7 @@ _SINGLE_ROUNDING = 2**-24
 _FIRST_CHORDS = 512
 _MOST_HALVINGS = 24
 _MOST_CHORDS = 2**15
+_MOST_ENTRIES = 2**23  # of all their images together
 _LEAST_GAIN = 1e-9  # of the whole length, for a halving to be followed by another
 _CHORD_OVER_NOISE = 300  # noise lengthens a chord by the square of their ratio
 
@@ -40,12 +41,12 @@ class RoughMap:
         """The images (..., D) of points (..., d). They need not be finite."""
         return _images(self.function, z)
 
-    def chords(self, path: Field) -> tuple[np.ndarray, np.ndarray]:
-        """Parameters from 0 to 1, and the chords between them of the image of `path`."""
+    def vertices(self, path: Field) -> tuple[np.ndarray, np.ndarray]:
+        """Parameters from 0 to 1, and the images of `path` there, whose chords give its length."""
 
         def image(u: np.ndarray) -> np.ndarray:
             values = self(path(u))
-            require_finite(values, path(u), "the map")
+            require_finite(values, path(u), "the decoder's output")
             return values
 
         u = np.linspace(0, 1, _FIRST_CHORDS + 1)
@@ -55,7 +56,7 @@ class RoughMap:
         chords = _norms(np.diff(values, axis=0))
         active = np.flatnonzero(chords > 2 * shortest)
         for _ in range(_MOST_HALVINGS):
-            if not len(active) or len(u) > _MOST_CHORDS:
+            if not len(active) or len(u) > _MOST_CHORDS or values.size > _MOST_ENTRIES:
                 break
             middles = (u[active] + u[active + 1]) / 2
             between = image(middles)
@@ -66,13 +67,11 @@ class RoughMap:
             values = np.insert(values, active + 1, between, axis=0)
             halves = (active + np.arange(len(active)))[again, None] + [0, 1]
             active = halves[chords[halves] > 2 * shortest]
-        return u, chords
+        return u, values
 
 
-def rough_along(function: Field | None, path: Field) -> RoughMap | None:
+def rough_along(function: Field, path: Field) -> RoughMap | None:
     """`function` as a `RoughMap`, if it has a kink or noise near `path`, and otherwise None."""
-    if function is None:
-        return None
     corners = path(np.linspace(0, 1, _STRETCHES + 1))
     z = np.linspace(corners[:-2], corners[2:], _SAMPLES + 1, axis=1)
     values = _images(function, z)

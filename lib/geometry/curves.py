@@ -15,9 +15,9 @@ from scipy.interpolate import BSpline, make_interp_spline
 from scipy.special import roots_jacobi
 
 from lib.geometry.arrays import TINY, Field, as_pair, as_table
-from lib.geometry.chords import rough_along
 from lib.geometry.errors import InputError
-from lib.geometry.metrics import Metric, as_metric, speed, squared_speed
+from lib.geometry.metrics import Metric, as_metric
+from lib.geometry.pullbacks import as_pullback
 
 Integrand = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -141,7 +141,7 @@ def spline(points: ArrayLike) -> Curve:
 
 
 def length(metric: Metric | Field, curve: Field) -> float:
-    r"""The length of a curve in a metric, to about ten digits, or five through a rough map.
+    r"""The length of a curve in a metric, to about ten digits, or four or five through a rough map.
 
     .. math:: L(c) = \int_0^1 \sqrt{\dot c^\top M(c)\, \dot c} \; dt
 
@@ -177,7 +177,7 @@ def length(metric: Metric | Field, curve: Field) -> float:
     matrix = as_metric(metric)
     if measured := _by_chords(matrix, curve):
         return float(measured[1].sum())
-    return integrate_along(curve, lambda z, v: speed(matrix(z), v))
+    return integrate_along(curve, matrix.speeds)
 
 
 def energy(metric: Metric | Field, curve: Field) -> float:
@@ -218,7 +218,7 @@ def energy(metric: Metric | Field, curve: Field) -> float:
         u, chords = measured
         t = curve._parametrisation.time(u) if isinstance(curve, Curve) else u
         return float(np.sum(chords**2 / (np.diff(t) + TINY)) / 2)
-    return integrate_along(curve, lambda z, v: squared_speed(matrix(z), v) / 2)
+    return integrate_along(curve, lambda z, v: matrix.speeds(z, v) ** 2 / 2)
 
 
 def integrate_along(curve: Field, integrand: Integrand) -> Any:
@@ -289,11 +289,11 @@ def trace(curve: Field, u: np.ndarray) -> np.ndarray:
 
 
 def _by_chords(metric: Metric, curve: Field) -> tuple[np.ndarray, np.ndarray] | None:
-    """The curve's chords, if the metric comes from a map that is too rough to differentiate."""
+    """The lengths of short pieces of the curve, if the metric comes from a rough map."""
     require_curve(curve)
     path = partial(trace, curve)
-    image = rough_along(metric.isometric_map, path)
-    return image.chords(path) if image else None
+    pullback = as_pullback(metric)
+    return pullback.pieces(path) if pullback and pullback.is_rough_along(path) else None
 
 
 def _panel_integrals(

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lib.geometry.arrays import TINY, Field, as_rows, as_table, evaluate, require_finite
-from lib.geometry.differences import derivative, is_single, partial_derivatives
+from lib.geometry.differences import is_single, partial_derivatives
 from lib.geometry.errors import InputError, InvalidMetric
 
 
@@ -75,6 +75,10 @@ class Metric:
         check_matrices(matrices, rows)
         return matrices.reshape(*z.shape, d)
 
+    def speeds(self, z: np.ndarray, v: np.ndarray) -> np.ndarray:
+        """√(vᵀM(z)v), of shape (N,), for `z` and `v` of shape (N, d)."""
+        return speed(self(z), v)
+
     def squared_speed_gradient(self, z: np.ndarray, v: np.ndarray) -> np.ndarray:
         """The gradient in z of vᵀM(z)v, for `z` and `v` of shape (N, d).
 
@@ -102,71 +106,6 @@ class Metric:
         Override it in a subclass where the two share their work.
         """
         return self(z), self.squared_speed_gradient(z, v)
-
-
-class PullbackMetric(Metric):
-    """The metric in which a curve is as long as its image under a map f.
-
-    It is M = JᵀJ, where J is the Jacobian of f. The map may have kinks and work in float32, as a
-    ReLU network does. Lengths then have about five digits, and geodesics three or four.
-
-    Parameters
-    ----------
-    f : callable
-        From points (N, d) to their images (N, D).
-    jacobian : callable, optional
-        From (N, d) to (N, D, d). Without it, finite differences are used: about eleven digits if
-        `f` returns float64, and four if it returns float32.
-    points : array_like of shape (N, d), optional
-        Where the data lie, as for `Metric`.
-
-    Raises
-    ------
-    InputError
-        When called, if a function gives the wrong shape, or the metric is not finite.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from lib.geometry import PullbackMetric
-    >>> parabola = PullbackMetric(lambda z: np.hstack([z, z**2]))
-    >>> parabola([1.0]).round(8)
-    array([[5.]])
-    """
-
-    def __init__(
-        self, f: Field, *, jacobian: Field | None = None, points: ArrayLike | None = None
-    ) -> None:
-        if not callable(f):
-            raise InputError(f"f must be a function (N, d) -> (N, D), got {type(f)}")
-        super().__init__(self._gram, points=points)
-        self._map = self.isometric_map = f
-        self._jacobian_function = jacobian
-
-    def squared_speed_gradient(self, z: np.ndarray, v: np.ndarray) -> np.ndarray:
-        """The gradient in z of ‖Jv‖². It, `z` and `v` have shape (N, d)."""
-        return self.matrix_and_gradient(z, v)[1]
-
-    def matrix_and_gradient(self, z: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """JᵀJ, of shape (N, d, d), and the gradient in z of ‖Jv‖², of shape (N, d)."""
-        jacobian = self._jacobian(z)
-        matrices = jacobian.mT @ jacobian
-        check_matrices(matrices, z)
-        # Second derivatives commute, so one derivative of J, along v, serves every coordinate.
-        single = is_single(self._jacobian_function or self._map, z)
-        change = derivative(self._jacobian, z, v, single=single)
-        image_velocity = jacobian @ v[:, :, None]
-        return matrices, 2 * (image_velocity.mT @ change)[:, 0]
-
-    def _gram(self, z: np.ndarray) -> np.ndarray:
-        jacobian = self._jacobian(z)
-        return jacobian.mT @ jacobian
-
-    def _jacobian(self, z: np.ndarray) -> np.ndarray:
-        if self._jacobian_function is not None:
-            return evaluate(self._jacobian_function, z, "jacobian", (None, z.shape[1]))
-        single = is_single(self._map, z)
-        return partial_derivatives(lambda z: evaluate(self._map, z, "f", (None,)), z, single=single)
 
 
 def as_metric(metric: Metric | Field) -> Metric:

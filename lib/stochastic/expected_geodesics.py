@@ -1,18 +1,30 @@
-"""Curves of least expected length under a Gaussian process posterior."""
+"""Curves of least expected length, ∫ E‖Jċ‖ dt, under a Gaussian process or an ensemble."""
 
+from dataclasses import replace
 from functools import partial
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from lib.geometry import Geodesic
-from lib.geometry.geodesics.geodesic import Problem, report, solve
+from lib.geometry import Curve, Geodesic, InputError, length
+from lib.geometry.geodesics.geodesic import Problem, report, solve, solve_by_polygons
+from lib.geometry.geodesics.graphs import Route
+from lib.geometry.geodesics.solution import Solution
+from lib.stochastic.decoders import EnsembleMetric, ExpectedLength
 from lib.stochastic.expected_speed import expected_speed_lagrangian
 from lib.stochastic.gp_metric import GPMetric, posterior_of
 from lib.stochastic.posterior import in_blocks
 
+_DEFAULT_RTOL = 1e-7
+_GUESS_TIMES = np.linspace(0, 1, 65)
+
 
 def expected_geodesic(
-    metric: GPMetric, start: ArrayLike, end: ArrayLike, *, rtol: float = 1e-7
+    metric: GPMetric | EnsembleMetric,
+    start: ArrayLike,
+    end: ArrayLike,
+    *,
+    rtol: float | None = None,
 ) -> Geodesic:
     r"""The curve of least expected length between two latent points.
 
@@ -23,12 +35,13 @@ def expected_geodesic(
 
     Parameters
     ----------
-    metric : GPMetric
+    metric : GPMetric or EnsembleMetric
         It gives the law of the Jacobian J.
     start, end : array_like of shape (d,)
         The end points.
-    rtol : float, default 1e-7
-        The relative error in length to aim for, from 1e-13 to 1e-4.
+    rtol : float, optional
+        The relative error in length to aim for, from 1e-13 to 1e-4. The default is 1e-7, or for an
+        ensemble that of a polygon in `geodesic`.
 
     Returns
     -------
@@ -38,7 +51,7 @@ def expected_geodesic(
     Raises
     ------
     InputError
-        If `metric` is not a `GPMetric`, or another argument is malformed.
+        If `metric` is of another kind, or another argument is malformed.
 
     Warns
     -----
@@ -63,8 +76,34 @@ def expected_geodesic(
     >>> best.length < metric.expected_length(geodesic(metric, z[0], z[2]))
     True
     """
+    if isinstance(metric, EnsembleMetric):
+        return _for_ensemble(metric, start, end, rtol)
+    if not isinstance(metric, GPMetric):
+        kind = type(metric).__name__
+        raise InputError(f"metric must be a GPMetric or an EnsembleMetric, got {kind}")
     posterior = posterior_of(metric)
-    lagrangian = partial(expected_speed_lagrangian, posterior)
-    problem = Problem(metric, rtol, partial(in_blocks, posterior, lagrangian))
-    solution = solve(problem, problem.checked_ends(start, end))
-    return report(problem, solution)
+    lagrangian = partial(in_blocks, posterior, partial(expected_speed_lagrangian, posterior))
+    problem = Problem(metric, _DEFAULT_RTOL if rtol is None else rtol, lagrangian)
+    return report(problem, solve(problem, problem.checked_ends(start, end)))
+
+
+def _for_ensemble(
+    metric: EnsembleMetric, start: ArrayLike, end: ArrayLike, rtol: float | None
+) -> Geodesic:
+    """The geodesic of the expected metric is nearly right, so it is the start, and the fallback."""
+    bound = Problem(metric, rtol)
+    first = solve(bound, bound.checked_ends(start, end))
+    expected, curve = ExpectedLength(metric), Curve(first.ends, first.offset)
+    problem, corners = Problem(expected, rtol), curve(_GUESS_TIMES)
+    guess = Route(corners, expected.chord_lengths(corners, expected.images(corners)))
+    (second,) = solve_by_polygons(problem, first.ends[None], [guess])
+    found = [_measured(expected, solution) for solution in (first, second)]
+    return report(problem, min(found, key=lambda solution: solution.length))
+
+
+def _measured(expected: ExpectedLength, solution: Solution) -> Solution:
+    curve = Curve(solution.ends, solution.offset)
+    if not expected.is_rough_along(curve):
+        return replace(solution, length=length(expected, curve), speeds=None, chords=None)
+    u, pieces = expected.pieces(curve)
+    return replace(solution, length=float(pieces.sum()), chords=(u, pieces))

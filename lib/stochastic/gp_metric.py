@@ -97,7 +97,8 @@ class GPMetric(Metric):
         self, model: Any, *, outputs: Any = None, variance_weight: float | str = 1.0
     ) -> None:
         posterior = read_posterior(model, outputs)
-        self.variance_weight = checked_weight(variance_weight, posterior)
+        weight = as_weight(variance_weight)
+        self.variance_weight = automatic_weight(posterior) if weight is None else weight
         posterior = replace(
             posterior, variance_factors=self.variance_weight * posterior.variance_factors
         )
@@ -259,9 +260,10 @@ _MOST_VARIANCE = 4  # on the data, in units of the mean's term
 _MOST_STEPS = 500  # enough for a median
 
 
-def checked_weight(weight: float | str, posterior: Posterior) -> float:
+def as_weight(weight: float | str) -> float | None:
+    """A variance weight as a number, or None for "auto"."""
     if isinstance(weight, str) and weight == "auto":
-        return automatic_weight(posterior)
+        return None
     number = np.asarray(weight).item() if np.size(weight) == 1 else None
     if not isinstance(number, Real) or not 0 <= float(number) < np.inf:
         raise InputError(f'variance_weight must be finite and ≥ 0, or "auto", got {weight!r}')

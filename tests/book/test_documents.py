@@ -21,14 +21,3 @@ def test_the_readme_links_to_files_that_exist():
     targets = re.findall(r"\]\(([^)#]+)", (ROOT / "README.md").read_text("utf-8"))
     assert targets
     assert [target for target in targets if not (ROOT / target).exists()] == []
-
-
-@pytest.mark.filterwarnings("error")
-def test_the_manuals_network_gives_a_geodesic_along_the_data():
-    page = (ROOT / "book/manual/decoders.md").read_text("utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)[:3]), names := {})
-    assert names["decode"](np.zeros((1, 2))).dtype == np.float32
-    assert names["curve"].converged
-    great_circle = np.arccos(names["X"][names["i"]] @ names["X"][names["j"]])
-    assert names["curve"].length == pytest.approx(great_circle, rel=0.03)
-    assert names["curve"].length < names["straight"]

@@ -8,6 +8,7 @@ they are symmetric and obey the triangle inequality.
 import math
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
@@ -22,12 +23,22 @@ from scipy.stats import qmc
 from threadpoolctl import threadpool_limits
 
 from lib.geometry.arrays import TINY, Field, as_rows, as_table, spread_out
+from lib.geometry.curves import line
 from lib.geometry.errors import InputError
-from lib.geometry.geodesics.first_guesses import graph_over
-from lib.geometry.geodesics.geodesic import ADVICE, Problem, solve
-from lib.geometry.geodesics.graphs import Fineness, Graph, Lattice, both_ways, routes_through
+from lib.geometry.geodesics.first_guesses import graph_over, graphs_of
+from lib.geometry.geodesics.geodesic import ADVICE, PAIRS_AT_ONCE, Problem, solve_all
+from lib.geometry.geodesics.graphs import (
+    ChordGraph,
+    Fineness,
+    Graph,
+    Lattice,
+    Route,
+    both_ways,
+    routes_through,
+)
 from lib.geometry.geodesics.solution import LOOSEST_RTOL
 from lib.geometry.metrics import Metric, as_metric, speed
+from lib.geometry.pullbacks import as_pullback
 
 # Each batch sends the metric to a worker, and moves the progress bar.
 _MOST_BATCHES = 100
@@ -100,7 +111,8 @@ def distance_matrix(
     rtol : float, optional
         The relative error to aim for, as in `geodesic`.
     n_jobs : int, optional
-        The number of joblib's workers. It does not change the numbers.
+        The number of joblib's workers. It does not change the numbers. A PyTorch module is run in
+        batches, on PyTorch's own threads, whatever this is.
     progress : callable, optional
         Called as ``progress(done, total)`` as pairs are finished, or rows with the graph method.
 
@@ -135,8 +147,12 @@ def distance_matrix(
     metric(points)  # a fault at a point should not wait for its turn
     if method not in ("geodesic", "graph"):
         raise InputError(f'method must be "geodesic" or "graph", got {method!r}')
-    with threadpool_limits(1):
-        problem = Problem(metric, rtol)
+    problem = Problem(metric, rtol)
+    if _is_network(problem):
+        n_jobs = 1
+    elif n_jobs not in (None, 1) and not problem.is_batched(points):
+        with threadpool_limits(1):
+            problem.graphs = graphs_of(metric)  # once, and not in every worker
     if method == "graph":
         return _calibrated(problem, points, graph_distances(metric, points, n_jobs, progress))
 
@@ -222,6 +238,8 @@ class _Table:
         if not tasks:
             return []
         size = max(_SMALLEST_BATCH, math.ceil(len(tasks) / _MOST_BATCHES))
+        if self._problem.is_batched(self._points):
+            size = PAIRS_AT_ONCE
         batches = (tasks[first : first + size] for first in range(0, len(tasks), size))
         jobs = (delayed(_solve_batch)(self._problem, self._points, batch) for batch in batches)
         answers: list[_Answer] = []
@@ -243,20 +261,33 @@ def _short_cuts(distances: np.ndarray, share: float) -> Iterator[tuple[int, int,
 
 
 def _solve_batch(problem: Problem, points: np.ndarray, tasks: list[_Task]) -> list[_Answer]:
-    answers = []
+    pairs = np.array([points[[i, j]] for i, j, _ in tasks])
+    guesses = [None if task.corners is None else _route(problem, task.corners) for task in tasks]
     # BLAS sums in another order on more threads, which would change the last digits.
-    with threadpool_limits(1):
-        for i, j, corners in tasks:
-            guess = None if corners is None else routes_through(problem.metric, corners[None])[0]
-            solution = solve(problem, points[[i, j]], guess)
-            outline = points[i] + solution.offset(_OUTLINE_TIMES)
-            answers.append(_Answer(solution.length, solution.converged, outline))
-    return answers
+    with nullcontext() if _is_network(problem) else threadpool_limits(1):
+        solutions = solve_all(problem, pairs, guesses)
+    return [
+        _Answer(each.length, each.converged, each.ends[0] + each.offset(_OUTLINE_TIMES))
+        for each in solutions
+    ]
+
+
+def _route(problem: Problem, corners: np.ndarray) -> Route:
+    if problem.pullback and problem.is_batched(corners):
+        images = problem.pullback.images(corners)
+        return Route(corners, problem.pullback.chord_lengths(corners, images))
+    return routes_through(problem.metric, corners[None])[0]
+
+
+def _is_network(problem: Problem) -> bool:
+    """Whether the work is PyTorch's, which uses all cores by itself."""
+    return bool(problem.pullback and problem.pullback.decoder.is_network)
 
 
 _FINENESS = Fineness(core=128, margin=8, reach=4)  # 48 directions: at most 0.8% too long
 _NEIGHBOURS_IN_PLANE = 12  # for pairs that are nearer to each other than to the lattice's nodes
 _NEIGHBOURS_ABOVE = 60  # without a lattice, these alone must offer every direction
+_CHORDS_PER_EDGE = 3  # through a network; they cut corners about as much as a geodesic does
 _PIECES_OF_LINE = 4096
 _TRIAL_SOURCES = 40  # their paths show which parts of the graph are worth searching
 _ROWS_AT_ONCE = 100  # each has an entry for every vertex, and each batch moves the progress bar
@@ -299,7 +330,7 @@ def _positions_on_line(metric: Metric, z: np.ndarray) -> np.ndarray:
 def _edges_with(metric: Metric, points: np.ndarray) -> csr_array:
     """The edges of a graph whose first vertices are the `points`."""
     covered = points if metric.points is None else np.concatenate([points, metric.points])
-    graph = graph_over(metric, covered, _FINENESS)
+    graph = _graph_over(metric, covered)
     vertices = np.concatenate([points, graph.vertices])
     if isinstance(graph, Lattice):
         among, n_neighbours = points, _NEIGHBOURS_IN_PLANE
@@ -316,6 +347,13 @@ def _edges_with(metric: Metric, points: np.ndarray) -> csr_array:
     lengths = graph.measure(metric, vertices[i], vertices[j])
     own = block_diag([csr_array((len(points), len(points))), graph.edges], format="csr")
     return own + both_ways(i, j, lengths, len(vertices))
+
+
+def _graph_over(metric: Metric, points: np.ndarray) -> Graph:
+    pullback = as_pullback(metric)
+    if pullback and points.shape[1] > 2 and pullback.is_rough_along(line(*points[[0, -1]])):
+        return ChordGraph(pullback, points, _CHORDS_PER_EDGE)
+    return graph_over(metric, points, _FINENESS)
 
 
 def _links(graph: Graph, points: np.ndarray) -> list[np.ndarray]:

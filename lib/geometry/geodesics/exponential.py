@@ -24,14 +24,21 @@ from lib.geometry.arrays import TINY, Field, as_matching_rows
 from lib.geometry.chords import RoughMap, rough_along
 from lib.geometry.curves import line, lobatto_rule
 from lib.geometry.errors import InputError
-from lib.geometry.geodesics.first_guesses import axis_widths
-from lib.geometry.geodesics.geodesic import POLISHED_RTOL, Problem, solve, warn_unless_converged
+from lib.geometry.geodesics.first_guesses import axis_widths, polygon_widths
+from lib.geometry.geodesics.geodesic import (
+    POLISHED_RTOL,
+    Problem,
+    solve_all,
+    warn_unless_converged,
+)
+from lib.geometry.geodesics.polygons import first_side
 from lib.geometry.geodesics.solution import Solution
-from lib.geometry.geodesics.through_map import secant_jacobians
 from lib.geometry.manifolds.manifold import Manifold
+from lib.geometry.maps import as_map
 from lib.geometry.metrics import Metric, as_metric, speed
+from lib.geometry.pullbacks import as_pullback
 
-_RTOL = 1e-10
+_RTOL, _ROUGH_RTOL = 1e-10, 1e-4
 _MOST_EVALUATIONS = 100_000  # a curve that needs more is running into a singularity
 _SINGULAR = 1e-13  # the least eigenvalue of M, once its diagonal is scaled to 1
 _SIDES, _CORRECTIONS = 256, 4  # for a rough map: the polygon's sides, and steps to place each
@@ -109,7 +116,8 @@ def _follow(metric: Metric, start: np.ndarray, velocity: np.ndarray) -> np.ndarr
     if np.array_equal(start + velocity, start):
         return start
     widths = axis_widths(metric, np.stack([start, start + velocity]))
-    if rough_map := rough_along(metric.isometric_map, line(start, start + velocity)):
+    path = line(start, start + velocity)
+    if metric.isometric_map and (rough_map := rough_along(metric.isometric_map, path)):
         if rough_map.has_kinks:
             message = "the map has kinks, where geodesics branch, so exp_map is only a rough guide"
             warnings.warn(
@@ -117,6 +125,8 @@ def _follow(metric: Metric, start: np.ndarray, velocity: np.ndarray) -> np.ndarr
             )
         return _follow_polygon(rough_map, start, velocity, widths)
 
+    pullback = as_pullback(metric)
+    rtol = _ROUGH_RTOL if pullback and pullback.is_rough_along(path) else _RTOL
     evaluations = 0
 
     def motion(_: float, state: np.ndarray) -> np.ndarray:
@@ -131,9 +141,9 @@ def _follow(metric: Metric, start: np.ndarray, velocity: np.ndarray) -> np.ndarr
     first = np.concatenate([np.zeros(len(start)), matrix @ velocity])
     velocity_of(matrix, matrix @ velocity, start)
     sizes = np.concatenate([widths, speed(matrix, velocity) ** 2 / widths])
-    path = solve_ivp(motion, (0, 1), first, "DOP853", rtol=_RTOL, atol=_RTOL * sizes)
-    end = start + path.y[: len(start), -1]
-    if not path.success:
+    flight = solve_ivp(motion, (0, 1), first, "DOP853", rtol=rtol, atol=rtol * sizes)
+    end = start + flight.y[: len(start), -1]
+    if not flight.success:
         raise InputError(f"the geodesic cannot be followed past the point {end.tolist()}")
     return end
 
@@ -143,8 +153,9 @@ def _follow_polygon(
 ) -> np.ndarray:
     """Add corners one by one, so that the image never bends along the surface."""
     z, value, side = start, image(start), None
+    secants = as_map(image.function, "f").secants
     for _ in range(_SIDES):
-        slopes = secant_jacobians(image, z[None], widths / _SIDES)[0]
+        slopes = secants(z[None], widths[None] / (4 * _SIDES))[0].astype(float)
         side = velocity @ slopes / _SIDES if side is None else side
         matrix, corner, reached = slopes @ slopes.T, z, value
         for _ in range(_CORRECTIONS):
@@ -199,12 +210,12 @@ def log_map(metric: Manifold | Metric | Field, start: ArrayLike, end: ArrayLike)
         return metric.log(start, end)
     problem = Problem(as_metric(metric), POLISHED_RTOL)
     starts, ends = as_matching_rows(start, end, ("start", "end"))
-    velocities = np.empty(starts.shape)
-    for row in np.ndindex(starts.shape[:-1]):
-        solution = solve(problem, problem.checked_ends(starts[row], ends[row]))
+    pairs = np.stack([starts, ends], axis=-2).reshape(-1, 2, starts.shape[-1])
+    velocities = []
+    for solution in solve_all(problem, pairs):
         warn_unless_converged(solution)
-        velocities[row] = first_velocity(problem.metric, solution)
-    return velocities
+        velocities.append(first_velocity(problem.metric, solution))
+    return np.reshape(velocities, starts.shape)
 
 
 def first_velocity(metric: Metric, solution: Solution) -> np.ndarray:
@@ -215,8 +226,8 @@ def first_velocity(metric: Metric, solution: Solution) -> np.ndarray:
     if len(start) == 1:
         matrix = metric(start)
         momentum = end - start
-    elif solution.chords and metric.isometric_map:
-        matrix, momentum = _first_side(metric, RoughMap(metric.isometric_map), solution)
+    elif solution.chords and (pullback := as_pullback(metric)):
+        matrix, momentum = first_side(pullback, solution, polygon_widths(pullback, solution.ends))
     else:
         matrix, momentum = metric(start), _average_momentum(metric, solution)
     direction = velocity_of(matrix, momentum, start)
@@ -231,13 +242,3 @@ def _average_momentum(metric: Metric, solution: Solution) -> np.ndarray:
     matrices, gradients = metric.matrix_and_gradient(z, v)
     momenta = np.einsum("nij,nj->ni", matrices, v) - (1 - u[:, None]) * gradients / 2
     return weights / (speed(matrices, v) + TINY) @ momenta
-
-
-def _first_side(
-    metric: Metric, image: RoughMap, solution: Solution
-) -> tuple[np.ndarray, np.ndarray]:
-    """M and the momentum at a polygon's first corner, as `exponential` takes them."""
-    corners = solution.ends[0] + solution.offset.c
-    sides = axis_widths(metric, solution.ends) / len(corners)
-    slopes = secant_jacobians(image, corners[:1], sides)[0]
-    return slopes @ slopes.T, slopes @ (image(corners[1]) - image(corners[0]))

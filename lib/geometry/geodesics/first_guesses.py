@@ -13,11 +13,22 @@ import weakref
 import numpy as np
 
 from lib.geometry.curves import line
-from lib.geometry.geodesics.graphs import Fineness, Graph, Lattice, Roadmap, Route, route_along
+from lib.geometry.geodesics.graphs import (
+    ChordGraph,
+    Fineness,
+    Graph,
+    Lattice,
+    Roadmap,
+    Route,
+    route_along,
+)
+from lib.geometry.geodesics.polygons import straight_lengths
 from lib.geometry.metrics import Metric, speed, where_valid
+from lib.geometry.pullbacks import DecoderMetric
 
 _TIMES = np.linspace(0, 1, 25)  # where the line is first measured; more are added as needed
 _NEARLY_AS_SHORT = 1.15  # rough lengths within this ratio may change places once shortened
+_HOPELESS = 2  # a straight line this many times as long as a route is not worth a network's time
 
 # The lattice on the data is built once for a metric. Without data, each pair needs its own.
 _ON_DATA = Fineness(core=72, margin=8, reach=3)
@@ -26,7 +37,7 @@ _DATA_PADDING, _ENDS_PADDING = 1.15, 1.5  # a lattice's box, over that of what i
 _EXTRA_VERTICES = 200  # roadmap vertices away from the data, where there is no lattice to go there
 
 # By the metric's id, since a subclass need not be hashable. An entry goes when its metric does.
-_BUILT: dict[int, tuple[np.ndarray, list[Graph]]] = {}
+_BUILT: dict[tuple[int, bool], tuple[np.ndarray, list[Graph]]] = {}
 
 
 def first_guesses(
@@ -58,15 +69,28 @@ def straight_route(metric: Metric, ends: np.ndarray) -> Route:
     return route_along(chord, lambda t: speed(metric(chord(t)), velocity), _TIMES)
 
 
-def graphs_of(metric: Metric) -> list[Graph]:
+def polygon_guesses(metric: DecoderMetric, ends: np.ndarray) -> list[list[Route | None]]:
+    """For each pair of `ends`, (B, 2, d), the routes to shorten. None is the straight line."""
+    if metric.points is None:
+        return [[None] for _ in ends]
+    (graph,) = graphs_of(metric, by_chords=True)
+    guesses: list[list[Route | None]] = []
+    for pair, straight in zip(ends, straight_lengths(metric, ends), strict=True):
+        routes = graph.routes(metric, pair, straight if np.isfinite(straight) else np.inf)
+        is_hopeless = routes and not straight < _HOPELESS * routes[0].length
+        guesses.append([*routes] if is_hopeless else [None, *routes])
+    return guesses
+
+
+def graphs_of(metric: Metric, *, by_chords: bool = False) -> list[Graph]:
     """The graphs on the metric's points, if it has any. They are built once for each metric."""
     if metric.points is None or metric.points.shape[1] == 1:
         return []
-    key = id(metric)
+    key = id(metric), by_chords
     if key not in _BUILT:
         weakref.finalize(metric, _BUILT.pop, key, None)
     if key not in _BUILT or _BUILT[key][0] is not metric.points:
-        _BUILT[key] = metric.points, _build(metric, metric.points)
+        _BUILT[key] = metric.points, _build(metric, metric.points, by_chords)
     return _BUILT[key][1]
 
 
@@ -78,7 +102,9 @@ def graph_over(metric: Metric, points: np.ndarray, fineness: Fineness = _ON_DATA
     return Roadmap(metric, points, widths, _EXTRA_VERTICES)
 
 
-def _build(metric: Metric, points: np.ndarray) -> list[Graph]:
+def _build(metric: Metric, points: np.ndarray, by_chords: bool) -> list[Graph]:
+    if by_chords:
+        return [ChordGraph(metric, points)]
     graph = graph_over(metric, points)
     if isinstance(graph, Lattice) and not graph.resolves(metric, points):
         return [graph, Roadmap(metric, points, _box_of(metric, points)[1])]
@@ -122,6 +148,13 @@ def axis_widths(metric: Metric, ends: np.ndarray) -> np.ndarray:
             widths[axis] *= _FACTOR
         widths[axis] = min(widths[axis], wanted)
     return np.maximum(widths, travel)
+
+
+def polygon_widths(metric: DecoderMetric, ends: np.ndarray) -> np.ndarray:
+    """`axis_widths`, unless the metric is a network's: its axes are alike, and J is costly."""
+    if metric.decoder.is_network or metric.factor:
+        return np.full(ends.shape[1], np.linalg.norm(ends[1] - ends[0]))
+    return axis_widths(metric, ends)
 
 
 def units_for(widths: np.ndarray) -> np.ndarray:

@@ -5,22 +5,30 @@ The steps are: make first guesses, shorten each, refine the best, and run it at 
 
 import warnings
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import BSpline
 
-from lib.geometry.arrays import Field, as_pair, as_rows, require_finite
-from lib.geometry.chords import rough_along
+from lib.geometry.arrays import Field, as_matching_rows, as_pair, as_rows, require_finite
 from lib.geometry.curves import Curve, Integrand, integrate_along, line, straight_offset
 from lib.geometry.errors import InputError, InvalidMetric
-from lib.geometry.geodesics import through_map
-from lib.geometry.geodesics.first_guesses import axis_widths, first_guesses, graphs_of, units_for
-from lib.geometry.geodesics.graphs import Route, slides_into
+from lib.geometry.geodesics.first_guesses import (
+    axis_widths,
+    first_guesses,
+    graphs_of,
+    polygon_guesses,
+    polygon_widths,
+    units_for,
+)
+from lib.geometry.geodesics.graphs import Graph, Route, slides_into
+from lib.geometry.geodesics.polygons import POLYGON_RTOL, measured, shortest_polygons
 from lib.geometry.geodesics.shortening import Shortening
 from lib.geometry.geodesics.solution import LOOSEST_RTOL, ArcLength, ChordLength, Solution
 from lib.geometry.geodesics.splines import Lagrangian
 from lib.geometry.metrics import Metric, as_metric, speed
+from lib.geometry.pullbacks import as_pullback
 
 POLISHED_RTOL = 1e-12  # from here down the path is polished too, as a first velocity needs
 _TIGHTEST_RTOL = 1e-13  # below this, rounding in the sum for the length takes over
@@ -38,6 +46,7 @@ class Problem:
     def __init__(
         self, metric: Metric, rtol: float | None, lagrangian: Lagrangian | None = None
     ) -> None:
+        self.polygon_rtol = rtol or POLYGON_RTOL
         if rtol is None:
             rtol = _DEFAULT_RTOL if metric.points is None else _DEFAULT_RTOL_WITH_DATA
         if not _TIGHTEST_RTOL <= rtol <= LOOSEST_RTOL:
@@ -47,8 +56,16 @@ class Problem:
         self.metric = metric
         self.rtol = rtol
         self.lagrangian = lagrangian or metric.matrix_and_gradient
-        self.graphs = graphs_of(metric)
+        self.pullback = None if lagrangian else as_pullback(metric)
         self._is_riemannian = lagrangian is None
+
+    @cached_property
+    def graphs(self) -> list[Graph]:
+        return graphs_of(self.metric)
+
+    def is_batched(self, z: np.ndarray) -> bool:
+        """Whether all geodesics among points like `z` are polygons, which are found together."""
+        return bool(self.pullback and self.pullback.always_needs_polygons(z))
 
     def checked_ends(self, start: ArrayLike, end: ArrayLike) -> np.ndarray:
         """The two points as shape (2, d), if the metric is valid at both."""
@@ -82,8 +99,9 @@ class Problem:
 
     def speeds(self, z: np.ndarray, v: np.ndarray) -> np.ndarray:
         """√L(z, v), without the cost of ∂L/∂z where that can be spared."""
-        matrices = self.metric(z) if self._is_riemannian else self.lagrangian(z, v)[0]
-        return speed(matrices, v)
+        if self._is_riemannian:
+            return self.metric.speeds(z, v)
+        return speed(self.lagrangian(z, v)[0], v)
 
 
 ADVICE = "Check that the metric is smooth, and that its gradient, if you gave one, is right."
@@ -91,6 +109,7 @@ ADVICE = "Check that the metric is smooth, and that its gradient, if you gave on
 # Candidates are compared at each of these relative errors, so that a poor one costs little.
 _STAGES = (1e-2, 1e-3, LOOSEST_RTOL)
 _ERROR_MARGIN = 3  # errors are estimates, so a candidate is dropped only this many behind
+PAIRS_AT_ONCE = 256  # polygons that are shortened together
 _FREE_SPACE_COST = 1e-4  # of crossing one width where the metric is zero, as a share of the length
 
 
@@ -103,8 +122,9 @@ class Geodesic(Curve):
         The length of this very curve.
     converged : bool
         Whether it is a local minimum of length, and not a saddle, to an estimated relative error
-        of `rtol`, or of 1e-4 where noise or kinks in the metric allow no better. It does not say
-        that no shorter curve runs elsewhere: `geodesic` tells how widely that is searched.
+        of `rtol`, or of 1e-4 where noise or kinks in the metric allow no better (2e-3 through a
+        network). It does not say that no shorter curve runs elsewhere: `geodesic` tells how widely
+        that is searched.
 
     Examples
     --------
@@ -133,6 +153,7 @@ def geodesic(
 
     A spline is shortened by Newton's method, and refined until its length settles. It starts from
     the straight line and from shortest paths in graphs, and the shortest result is returned.
+    Through a network, a polygon takes the spline's place, and the only graph is on the `points`.
 
     In one dimension that is the shortest curve. In two, a lattice covers the metric's `points`, or
     else the two ends, and a wide margin: only a short cut that is narrower than a cell, or far
@@ -147,8 +168,9 @@ def geodesic(
         The end points.
     rtol : float, optional
         The relative error in length to aim for, from 1e-13 to 1e-4. The default is 2e-9, or 3e-5
-        for a metric with `points`, since one learned from data has no more digits than that. It has
-        no effect on the pullback of a map with kinks or in float32: that gets three to five digits.
+        for a metric with `points`, since one learned from data has no more digits than that.
+        Through a PyTorch module, or with paths kept near the points, it is 2e-3. A map with kinks
+        or in float32 allows three to five digits at best.
 
     Returns
     -------
@@ -183,18 +205,99 @@ def geodesic(
     return report(problem, solution)
 
 
+def geodesics_between(
+    metric: Metric | Field, starts: ArrayLike, ends: ArrayLike, *, rtol: float | None = None
+) -> list[Geodesic]:
+    """The `geodesic` from each start to its end. Through a network, they are solved in batches.
+
+    Parameters
+    ----------
+    metric : Metric or callable
+        M, from points (N, d) to matrices (N, d, d).
+    starts, ends : array_like of shape (N, d) or (d,)
+        They broadcast against each other.
+    rtol : float, optional
+        The relative error to aim for, as in `geodesic`.
+
+    Returns
+    -------
+    list of Geodesic
+
+    Raises
+    ------
+    InputError
+        If an argument is malformed, or the metric is not valid at a point on the way.
+
+    Examples
+    --------
+    >>> from lib.geometry import PullbackMetric, geodesics_between
+    >>> geodesics_between(PullbackMetric(lambda z: z), [0, 0], [[3, 4], [0, 2]])
+    [Geodesic(length=5, converged=True), Geodesic(length=2, converged=True)]
+    """
+    problem = Problem(as_metric(metric), rtol)
+    pairs = np.stack(as_matching_rows(starts, ends, ("starts", "ends")), axis=-2)
+    pairs = pairs.reshape(-1, *pairs.shape[-2:])
+    return [report(problem, solution) for solution in solve_all(problem, pairs)]
+
+
+def solve_all(
+    problem: Problem, pairs: np.ndarray, guesses: list[Route | None] | None = None
+) -> list[Solution]:
+    """`solve` for each pair of ends, (B, 2, d), and its guess if it has one."""
+    if not len(pairs):
+        return []
+    guesses = guesses or [None] * len(pairs)
+    problem.checked_ends(*pairs[0])
+    if not problem.is_batched(pairs[0]):
+        tasks = zip(pairs, guesses, strict=True)
+        return [solve(problem, problem.checked_ends(*ends), guess) for ends, guess in tasks]
+    batches = (slice(first, first + PAIRS_AT_ONCE) for first in range(0, len(pairs), PAIRS_AT_ONCE))
+    return [
+        each for rows in batches for each in solve_by_polygons(problem, pairs[rows], guesses[rows])
+    ]
+
+
+def solve_by_polygons(
+    problem: Problem, pairs: np.ndarray, given: list[Route | None]
+) -> list[Solution]:
+    """`solve` for one batch of pairs, where the metric is a pullback, whether rough or not."""
+    metric = problem.pullback
+    assert metric
+    metric.images(pairs.reshape(-1, pairs.shape[2]))  # a fault at an end is named as such
+    moves = np.flatnonzero([not _is_straight(ends) for ends in pairs])
+    found = {}
+    if len(moves):
+        ends = pairs[moves]
+        guesses = polygon_guesses(metric, ends)
+        guesses = [[given[i]] if given[i] else own for i, own in zip(moves, guesses, strict=True)]
+        widths = np.array([polygon_widths(metric, pair) for pair in ends])
+        solutions = shortest_polygons(metric, ends, widths, guesses, problem.polygon_rtol)
+        found = dict(zip(moves.tolist(), solutions, strict=True))
+    return [found.get(i) or measured(metric, ends) for i, ends in enumerate(pairs)]
+
+
+def _is_straight(ends: np.ndarray) -> bool:
+    return ends.shape[1] == 1 or np.array_equal(*ends)  # in one dimension, any path covers the line
+
+
 def solve(problem: Problem, ends: np.ndarray, guess: Route | None = None) -> Solution:
     """The shortest curve found between `ends`, (2, d). Given a `guess`, no other is tried."""
-    rough_map = rough_along(problem.metric.isometric_map, line(*ends))
-    if ends.shape[1] == 1 or np.array_equal(*ends):  # in one dimension every path covers the line
-        if rough_map:
-            return through_map.measured(rough_map, ends)
+    if problem.is_batched(ends):
+        return solve_by_polygons(problem, ends[None], [guess])[0]
+    pullback = problem.pullback
+    rough = pullback if pullback and pullback.is_rough_along(line(*ends)) else None
+    if _is_straight(ends):
+        if rough:
+            return measured(rough, ends)
         return _measured(problem, ends, straight_offset(ends), converged=True)
+    if rough and (ends.shape[1] > 2 or rough.decoder.is_network):
+        return solve_by_polygons(problem, ends[None], [guess])[0]
 
     widths = axis_widths(problem.metric, ends)
     guesses = [guess] if guess else first_guesses(problem.metric, problem.graphs, ends, widths)
-    if rough_map:
-        return through_map.shortest_through(rough_map, ends, guesses, widths)
+    if rough:
+        routes: list[Route | None] = [None, *guesses]
+        return shortest_polygons(rough, ends[None], widths[None], [routes], problem.rtol)[0]
     if not any(guess.crosses_free_space() for guess in guesses):
         return _shorten(problem, ends, guesses, widths)
     # Where travel is free, a curve can wander for ever. A slight cost makes one curve the shortest.

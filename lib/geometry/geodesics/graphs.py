@@ -10,6 +10,7 @@ once at each node, and interpolated along the edges. Short cuts may run outside 
 lattice goes on past them, with cells that grow.
 
 A `Roadmap` serves any dimension. Its vertices are a metric's data, and some points around them.
+A `ChordGraph` takes its place for a network, whose matrices are too costly to sample.
 """
 
 import math
@@ -25,8 +26,9 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.spatial.distance import cdist
 from scipy.stats import qmc
 
-from lib.geometry.arrays import TINY, Field, spread_out
+from lib.geometry.arrays import TINY, Field, every_nth, spread_out
 from lib.geometry.metrics import Metric, speed, where_valid
+from lib.geometry.pullbacks import DecoderMetric
 
 _SIDES_PER_LENGTH = 100  # a side is halved if its length is unsure by the whole over this
 _NARROWEST_SIDE = 1e-14  # in t; a jump in the speed would be halved for ever
@@ -131,6 +133,14 @@ class Graph(ABC):
         steps = ((ends - starts) / pieces[:, None])[edge]
         lengths = speed(self.matrices(metric, starts[edge] + (piece[:, None] + 0.5) * steps), steps)
         return np.bincount(edge, np.where(np.isnan(lengths), np.inf, lengths), len(starts))
+
+    def _edges_among_vertices(self, metric: Metric, gaps: np.ndarray) -> csr_array:
+        """Edges between neighbours, given the `gaps` between all vertices."""
+        linked = np.zeros(gaps.shape, dtype=bool)
+        linked[_links(gaps + np.diag(np.full(len(gaps), np.inf)), gaps)] = True
+        i, j = np.nonzero(np.triu(linked | linked.T, 1))
+        lengths = self.measure(metric, self.vertices[i], self.vertices[j])
+        return both_ways(i, j, lengths, len(gaps))
 
     def routes(self, metric: Metric, ends: np.ndarray, longest: float) -> list[Route]:
         """The shortest path between `ends`, and any that go another way and are nearly as short.
@@ -320,12 +330,7 @@ class Roadmap(Graph):
         self._gaps = cdist(
             self.grid_coordinates(self.vertices), self.grid_coordinates(self.vertices)
         )
-        to_others = self._gaps + np.diag(np.full(len(self._gaps), np.inf))
-        linked = np.zeros(self._gaps.shape, dtype=bool)
-        linked[_links(to_others, self._gaps)] = True
-        i, j = np.nonzero(np.triu(linked | linked.T, 1))
-        lengths = self.measure(metric, self.vertices[i], self.vertices[j])
-        self.edges = both_ways(i, j, lengths, len(self.vertices))
+        self.edges = self._edges_among_vertices(metric, self._gaps)
 
     def grid_coordinates(self, z: np.ndarray) -> np.ndarray:
         return z @ self._whiten
@@ -334,6 +339,38 @@ class Roadmap(Graph):
         return _links(
             cdist(self.grid_coordinates(points), self.grid_coordinates(self.vertices)), self._gaps
         )
+
+
+class ChordGraph(Graph):
+    """On a decoder's latent codes. An edge is measured by chords of its image, with no Jacobian."""
+
+    tie_ratio = Roadmap.tie_ratio
+
+    def __init__(self, metric: Metric, points: np.ndarray, n_chords: int = 1) -> None:
+        self.vertices = every_nth(np.unique(points, axis=0), _MOST_DATA // 2)
+        self._unit, self._n_chords = _spacing(self.vertices), n_chords
+        self._gaps = cdist(self.vertices, self.vertices)
+        self.edges = self._edges_among_vertices(metric, self._gaps)
+
+    def grid_coordinates(self, z: np.ndarray) -> np.ndarray:
+        return z / self._unit
+
+    def links(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return _links(cdist(points, self.vertices), self._gaps)
+
+    def measure(self, metric: Metric, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        assert isinstance(metric, DecoderMetric)
+        z, lengths = np.linspace(starts, ends, self._n_chords + 1, axis=1), np.empty(len(starts))
+        if not len(z):
+            return lengths
+        distinct, index = np.unique(np.concatenate([starts, ends]), axis=0, return_inverse=True)
+        known, index = metric.decoder.in_batches(distinct), index.reshape(2, -1)
+        for rows in metric.decoder.batches(z, self._n_chords + 1):
+            inner = [metric.decoder(z[rows, k]) for k in range(1, self._n_chords)]
+            images = np.stack([known[index[0, rows]], *inner, known[index[1, rows]]], axis=1)
+            with np.errstate(all="ignore"):
+                lengths[rows] = metric.chord_lengths(z[rows], images).sum(axis=1)
+        return np.where(np.isnan(lengths), np.inf, lengths)
 
 
 def _spacing(points: np.ndarray) -> float:

@@ -3,28 +3,34 @@
 The gradient of half that mean is minus the average of the logarithms, Σ wᵢ log_x(xᵢ). So we step
 along that average until it vanishes. In flat space one whole step lands on the mean. Curvature
 calls for longer or shorter steps, and Barzilai and Borwein's rule finds their size from the last.
+
+In flat space the variance about x is its least value plus the squared distance from x to the mean.
+Points that spread round a loop or a sphere can have several local minima. So we start again from
+data where the variance is well below that bowl, for each minimum found so far.
 """
 
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lib.geometry.arrays import Field, as_rows, as_table
+from lib.geometry.arrays import Field, as_rows, as_table, every_nth
 from lib.geometry.errors import InputError, InvalidMetric
 from lib.geometry.geodesics.all_pairs import graph_distances
 from lib.geometry.geodesics.exponential import first_velocity
-from lib.geometry.geodesics.geodesic import POLISHED_RTOL, Problem, solve
+from lib.geometry.geodesics.geodesic import POLISHED_RTOL, Problem, solve_all
 from lib.geometry.manifolds.manifold import Manifold
+from lib.geometry.manifolds.sphere import Sphere
+from lib.geometry.manifolds.torus import Torus
 from lib.geometry.metrics import Metric, as_metric, speed
 
 _MOST_STARTS = 200  # points among which the best start is chosen
 _MOST_STEPS = 100
 _MOST_FAILURES = 3  # in a row; each halves the step
 _STEP_RANGE = (0.05, 20)  # in whole steps
-_CONVERGED = 1e-2  # the average logarithm's norm over the spread; a rough map allows no better
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,8 @@ class FrechetMean:
     variance : float
         The weighted mean of the squared distances from it.
     converged : bool
-        Whether the logarithms at `point` average to zero, to 1% of the spread or better.
+        Whether the logarithms at `point` average to zero, to 1% of the spread or better (5% through
+        a network).
 
     Examples
     --------
@@ -61,8 +68,8 @@ def frechet_mean(
 
     Unlike the average of their coordinates, it does not depend on the coordinates. The search
     starts at the most central of the points. Points that spread round a loop or a sphere can have
-    several local minima, and it finds one. With a metric, each step solves a geodesic to every
-    point.
+    several local minima. On a circle or a torus the least is found exactly, and elsewhere by
+    further starts. With a metric, each step solves a geodesic to every point.
 
     Parameters
     ----------
@@ -103,14 +110,141 @@ def frechet_mean(
     points = as_table(points, "points")
     shares = _shares(weights, len(points))
     points, shares = points[shares > 0], shares[shares > 0]
-    space = _OnManifold(metric) if isinstance(metric, Manifold) else _InMetric(as_metric(metric))
+    space = (
+        _OnManifold(metric)
+        if isinstance(metric, Manifold)
+        else _InMetric(as_metric(metric), points)
+    )
+
+    rows = every_nth(np.arange(len(points)), _MOST_STARTS)
+    starts, variances = space.starts(points, shares, rows)
+    state = latest = _descend(
+        space, points, shares, space.first_start(points, shares, starts[variances.argmin()])
+    )
+    unexplained = np.arange(len(rows)) != variances.argmin()
+    for _ in range(space.most_restarts):
+        bowl = (1 - space.variance_error) * latest.variance + latest.distances[rows] ** 2 / 2
+        unexplained &= variances < bowl
+        if not unexplained.any():
+            break
+        chosen = np.where(unexplained, variances, np.inf).argmin()
+        unexplained[chosen] = False
+        with suppress(InputError):  # the metric may be singular at some of the data
+            latest = _descend(space, points, shares, starts[chosen])
+        if latest.variance < (1 - space.tolerance) * state.variance:
+            state = latest
+
+    converged = bool(state.slope <= space.converged_below * np.sqrt(state.variance))
+    if not converged:
+        message = "the Fréchet mean did not converge: the points may be too spread out to have one"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    return FrechetMean(state.x, float(state.variance), converged)
+
+
+class _State(NamedTuple):
+    x: np.ndarray
+    variance: float
+    direction: np.ndarray  # the average logarithm
+    slope: float  # and its norm
+    distances: np.ndarray
+
+
+class _OnManifold:
+    tolerance = 1e-12  # for the average logarithm's norm over the spread
+    converged_below = 1e-2
+    variance_error = 1e-9
+    most_restarts = 30
+
+    def __init__(self, manifold: Manifold) -> None:
+        self._manifold = manifold
+        self.move, self.step_to = manifold.exp, manifold.log
+
+    def norm(self, x: np.ndarray, v: np.ndarray) -> float:
+        return float(self._manifold.norm(x, v))
+
+    def logs(self, x: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self._manifold.log(x, points), self._manifold.distance(x, points)
+
+    def starts(
+        self, points: np.ndarray, shares: np.ndarray, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Some of the points, and the variance about each."""
+        starts = self._manifold.check_points(points)[rows]
+        return starts, np.array([shares @ self._manifold.distance(x, points) ** 2 for x in starts])
+
+    def first_start(
+        self, points: np.ndarray, shares: np.ndarray, central: np.ndarray
+    ) -> np.ndarray:
+        """Circles have a local minimum for nearly every point, but the least has a formula."""
+        if isinstance(self._manifold, Torus):
+            return np.array([_mean_angle(angles, shares) for angles in points.T])
+        if isinstance(self._manifold, Sphere) and points.shape[1] == 2:
+            angle = _mean_angle(np.arctan2(points[:, 1], points[:, 0]), shares)
+            return np.array([np.cos(angle), np.sin(angle)])
+        return central
+
+
+def _mean_angle(angles: np.ndarray, shares: np.ndarray) -> float:
+    """Cut the circle after each angle in turn, and take the plain mean of least variance."""
+    order = np.argsort(angles % (2 * np.pi))
+    angles, shares = angles[order] % (2 * np.pi), shares[order]
+    means = shares @ angles + 2 * np.pi * np.cumsum(shares)
+    squares = shares @ angles**2 + np.cumsum(shares * ((angles + 2 * np.pi) ** 2 - angles**2))
+    return float((means[np.argmin(squares - means**2)] + np.pi) % (2 * np.pi) - np.pi)
+
+
+class _InMetric:
+    """Steps are straight in the coordinates. That changes the way to the mean, but not the mean."""
+
+    variance_error = 0.1  # the starts' variances come from a graph
+    most_restarts = 3
+
+    def __init__(self, metric: Metric, points: np.ndarray) -> None:
+        # A metric that was learned from data has few digits, and is slow to evaluate.
+        self.tolerance, rtol = (2e-8, POLISHED_RTOL) if metric.points is None else (1e-4, 1e-6)
+        self.converged_below = 1e-2
+        self._problem = Problem(metric, rtol)
+        self._problem.checked_ends(points[0], points[-1])
+        if self._problem.is_batched(points):  # a step would then gain less than a length's error
+            self._problem, self.tolerance, self.converged_below = Problem(metric, None), 1e-2, 5e-2
+
+    def move(self, x: np.ndarray, v: np.ndarray) -> np.ndarray:
+        return x + v
+
+    def step_to(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return y - x
+
+    def norm(self, x: np.ndarray, v: np.ndarray) -> float:
+        return float(speed(self._problem.metric(x), v))
+
+    def logs(self, x: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        curves = solve_all(self._problem, np.stack(np.broadcast_arrays(x, points), axis=1))
+        velocities = [first_velocity(self._problem.metric, curve) for curve in curves]
+        return np.array(velocities), np.array([curve.length for curve in curves])
+
+    def starts(
+        self, points: np.ndarray, shares: np.ndarray, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        squares = graph_distances(self._problem.metric, points[rows]) ** 2
+        return points[rows], squares @ shares[rows] / shares[rows].sum()
+
+    def first_start(
+        self, points: np.ndarray, shares: np.ndarray, central: np.ndarray
+    ) -> np.ndarray:
+        return central
+
+
+def _descend(
+    space: _OnManifold | _InMetric, points: np.ndarray, shares: np.ndarray, start: np.ndarray
+) -> _State:
+    """The local minimum of the variance that `start` leads to."""
 
     def state_at(x: np.ndarray) -> _State:
         logs, distances = space.logs(x, points)
         direction = shares @ logs
-        return _State(x, shares @ distances**2, direction, space.norm(x, direction))
+        return _State(x, shares @ distances**2, direction, space.norm(x, direction), distances)
 
-    state, size, failures = state_at(space.most_central(points, shares)), 1.0, 0
+    state, size, failures = state_at(start), 1.0, 0
     for _ in range(_MOST_STEPS):
         if state.slope <= space.tolerance * np.sqrt(state.variance) or failures == _MOST_FAILURES:
             break
@@ -125,67 +259,7 @@ def frechet_mean(
             state, size, failures = trial, _next_size(space, state, trial, size), 0
         else:
             size, failures = min(size, 1) / 2, failures + 1
-
-    converged = bool(state.slope <= _CONVERGED * np.sqrt(state.variance))
-    if not converged:
-        message = "the Fréchet mean did not converge: the points may be too spread out to have one"
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
-    return FrechetMean(state.x, float(state.variance), converged)
-
-
-class _State(NamedTuple):
-    x: np.ndarray
-    variance: float
-    direction: np.ndarray  # the average logarithm
-    slope: float  # and its norm
-
-
-class _OnManifold:
-    tolerance = 1e-12
-
-    def __init__(self, manifold: Manifold) -> None:
-        self._manifold = manifold
-        self.move, self.step_to = manifold.exp, manifold.log
-
-    def norm(self, x: np.ndarray, v: np.ndarray) -> float:
-        return float(self._manifold.norm(x, v))
-
-    def logs(self, x: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self._manifold.log(x, points), self._manifold.distance(x, points)
-
-    def most_central(self, points: np.ndarray, shares: np.ndarray) -> np.ndarray:
-        starts = self._manifold.check_points(points)[_some_rows(len(points))]
-        return min(starts, key=lambda x: shares @ self._manifold.distance(x, points) ** 2)
-
-
-class _InMetric:
-    """Steps are straight in the coordinates. That changes the way to the mean, but not the mean."""
-
-    def __init__(self, metric: Metric) -> None:
-        # A metric that was learned from data has few digits, and is slow to evaluate.
-        self.tolerance, rtol = (2e-8, POLISHED_RTOL) if metric.points is None else (1e-4, 1e-6)
-        self._problem = Problem(metric, rtol)
-
-    def move(self, x: np.ndarray, v: np.ndarray) -> np.ndarray:
-        return x + v
-
-    def step_to(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return y - x
-
-    def norm(self, x: np.ndarray, v: np.ndarray) -> float:
-        return float(speed(self._problem.metric(x), v))
-
-    def logs(self, x: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        problem = self._problem
-        curves = [solve(problem, problem.checked_ends(x, point)) for point in points]
-        velocities = [first_velocity(problem.metric, curve) for curve in curves]
-        return np.array(velocities), np.array([curve.length for curve in curves])
-
-    def most_central(self, points: np.ndarray, shares: np.ndarray) -> np.ndarray:
-        self._problem.checked_ends(points[0], points[-1])
-        rows = _some_rows(len(points))
-        squares = graph_distances(self._problem.metric, points[rows]) ** 2
-        return points[rows[np.argmin(squares @ shares[rows])]]
+    return state
 
 
 def _next_size(space: _OnManifold | _InMetric, old: _State, new: _State, size: float) -> float:
@@ -196,10 +270,6 @@ def _next_size(space: _OnManifold | _InMetric, old: _State, new: _State, size: f
     if change_of_slope <= 0:
         return 1.0
     return float(np.clip((size * old.slope) ** 2 / change_of_slope, *_STEP_RANGE))
-
-
-def _some_rows(count: int) -> np.ndarray:
-    return np.linspace(0, count - 1, min(count, _MOST_STARTS)).astype(int)
 
 
 def _shares(weights: ArrayLike | None, count: int) -> np.ndarray:

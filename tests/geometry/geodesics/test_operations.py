@@ -96,3 +96,22 @@ def test_bad_input_is_named():
     for weights in [1], [1, -1], [0, 0]:
         with pytest.raises(ValueError, match="weights"):
             frechet_mean(SPHERE, np.eye(2), weights=weights)
+
+
+def test_the_mean_on_a_circle_is_the_least_of_its_many_local_minima():
+    grid = np.linspace(-np.pi, np.pi, 2001)[:, None, None]
+    for angles in np.random.default_rng(0).uniform(-np.pi, np.pi, (60, 12, 1)):
+        least = np.mean(Torus(1).distance(grid, angles) ** 2, axis=1).min()
+        assert frechet_mean(Torus(1), angles).variance <= least
+        on_sphere = frechet_mean(Sphere(1), np.hstack([np.cos(angles), np.sin(angles)]))
+        assert on_sphere.variance <= least
+
+
+@pytest.mark.parametrize("space", [Sphere(2), SO3(), Torus(2)], ids=repr)
+def test_no_point_of_a_closed_manifold_beats_the_mean_of_widely_spread_data(space):
+    rng = np.random.default_rng(0)
+    everywhere = space.sample(5000, rng)[:, None]
+    for _ in range(10):
+        points = space.sample(10, rng)
+        least = np.mean(space.distance(everywhere, points) ** 2, axis=1).min()
+        assert frechet_mean(space, points).variance <= least
