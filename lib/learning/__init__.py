@@ -8,8 +8,8 @@ Each method has a folder, whose own docstring says in which order to read it.
 - ``dimension.py``: the intrinsic dimension, from distances to near neighbours.
 
 Beside them are their tools: ``resolution.py`` finds the repeats and the rounding in a sample,
-``dependence.py`` finds rows that depend on each other, ``neighbours.py`` finds near points, and
-``validation.py`` checks the caller's arrays.
+``dependence.py`` finds rows that depend on each other, ``neighbours.py`` finds near points,
+``tangents.py`` fits tangent planes, and ``validation.py`` checks the caller's arrays.
 """
 
 from lib.learning.density.adaptive import AdaptiveKDE

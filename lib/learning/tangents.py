@@ -5,8 +5,13 @@ at both ends. A chord between two layers of a rolled-up surface stands almost up
 the angle between a chord and the planes tells the two apart, even when they are equally long.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.sparse import csr_array
+from sklearn.utils import gen_batches
+
+from lib.learning.resolution import some_rows
 
 # The steepest chord that counts as a step along the surface, in radians. On a circle, that is a
 # fifth of the way round. A jump between layers is so flat only if it is 1.8 gaps long.
@@ -55,3 +60,63 @@ def without_lone_edges(graph: csr_array) -> csr_array:
     kept = shared.data >= _LEAST_SHARED * np.maximum(degrees[shared.row], degrees[shared.col])
     edges = shared.row[kept], shared.col[kept]
     return graph.multiply(csr_array((kept[kept], edges), shape=graph.shape)).tocsr()
+
+
+# Telling apart the layers of a surface that lie only a few neighbours from each other.
+
+# So few neighbours are mostly in a point's own layer. Their plane is rough, and is averaged with
+# those around it, which works because the next layer's planes are parallel.
+_OWN_LAYER = 4
+_PROBES = 256
+# Planes are trusted if half of the chords to further neighbours are flatter than this. In a solid
+# the median is 0.52.
+_FLAT_CHORD = 0.35
+_FEWEST_JUMPS = 0.001  # of the edges: fewer are too few to join two layers firmly
+_LEAST_GAP = 0.3  # of a neighbourhood's radius: a shorter chord may be steep through noise
+_BATCH = 512
+
+
+@dataclass(frozen=True)
+class Layers:
+    """Points of a surface with their `planes`. No chord up to `least_gap` leaves its layer."""
+
+    points: np.ndarray
+    planes: np.ndarray
+    least_gap: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> "Layers":
+        return Layers(self.points[rows], self.planes[rows], self.least_gap[rows])
+
+    def jumps(self, found: np.ndarray) -> np.ndarray:
+        """Whether the chord from each row's first point to each of its points leaves the layer.
+
+        It must be steep at both ends, so that a crease in the surface is not cut.
+        """
+        start, is_jump = self[found[:, 0]], np.zeros(found.shape, dtype=bool)
+        for rank, ends in enumerate(found.T):
+            chords = self.points[ends] - start.points
+            angles = chord_angles(chords, start.planes), chord_angles(chords, self.planes[ends])
+            is_long = np.linalg.norm(chords, axis=1) > start.least_gap
+            is_jump[:, rank] = is_long & (np.minimum(*angles) > STEEPEST_CHORD)
+        return is_jump
+
+
+def find_layers(points: np.ndarray, neighbours: np.ndarray) -> Layers | None:
+    """The planes of a surface whose `neighbours` reach into other layers; otherwise None."""
+    if points.shape[1] < 3 or neighbours.shape[1] < 2 * _OWN_LAYER:
+        return None
+    members = np.column_stack([np.arange(len(points)), neighbours])
+    probes = members[some_rows(len(points), _PROBES)]
+    planes = tangent_planes(points, probes[:, : _OWN_LAYER + 1], 2)
+    chords = points[probes[:, _OWN_LAYER + 1 :]] - points[probes[:, :1]]
+    angles = chord_angles(chords, planes[:, None])
+    if np.median(angles) > _FLAT_CHORD or np.mean(angles > STEEPEST_CHORD) < _FEWEST_JUMPS:
+        return None
+
+    batches = [members[rows] for rows in gen_batches(len(points), _BATCH)]
+    rough = np.vstack([tangent_planes(points, rows[:, : _OWN_LAYER + 1], 2) for rows in batches])
+    stacks = (rough[rows].reshape(len(rows), -1, points.shape[1]) for rows in batches)
+    planes = np.vstack([principal_directions(stack, 2) for stack in stacks])
+    radii = np.linalg.norm(points[neighbours[:, -1]] - points, axis=1)
+    layers = Layers(points, planes, _LEAST_GAP * radii)
+    return layers if layers.jumps(probes).mean() >= _FEWEST_JUMPS else None

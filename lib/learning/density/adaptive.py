@@ -35,7 +35,7 @@ class AdaptiveKDE(DensityEstimator):
     :math:`h_i` is a constant times powers of the chords to the point's 1st, 3rd, 9th, 27th and 81st
     distinct neighbours. That constant, those powers, p and b maximise the leave-one-out likelihood
     of the training data. Exact and near repeats of a point count as one heavier point. Rounded
-    angles on a circle or torus, and rounded latitudes and longitudes, are first spread evenly over
+    angles on a circle or torus, and rounded latitudes and longitudes, are first spread over
     their cells. In hyperbolic space the chord is 2 sinh(r/2), and b is 0.
 
     The estimate is positive everywhere and has mass 1. Evaluating it takes time proportional to

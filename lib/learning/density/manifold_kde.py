@@ -87,7 +87,7 @@ class ManifoldKDE(DensityEstimator):
         at most 20,000 points (1,000 on the general path), and rescales by the law
         h ∝ N^(−1/(d + 4)). It counts exact and near repeats of a point as one heavier point.
         Rounded angles on a circle or torus, and rounded latitudes and longitudes, are first spread
-        evenly over their cells. If the sample is so uneven that this h leaves many points alone,
+        over their cells. If the sample is so uneven that this h leaves many points alone,
         those get a wider one, chosen in the same way. With a number, every kernel has that
         radius, and they sit on the rows as given.
     kernel : "epanechnikov", "biweight", "triweight" or "tophat"
@@ -229,9 +229,9 @@ class ManifoldKDE(DensityEstimator):
         return 2 * mean - self._squared_norm()
 
     def _cross_validated(self, found: Observations) -> float:
-        # A kernel narrower than a cell would draw the cells' edges.
+        # A kernel that does not span a cell would draw the cells' edges.
         best = cross_validate(self._symmetry, found, POWERS[self.kernel])
-        return max(best, float(found.steps.min()))
+        return max(best, float(found.steps.min()) / 2)
 
     def _add_wider_layers(self, found: Observations) -> None:
         """Move the points that the last layer leaves alone to a new one, while they are many."""

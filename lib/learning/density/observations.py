@@ -31,9 +31,9 @@ _MOST_COUNTED = 100_000
 # Pairs in a cell, less those expected by chance, have the standard error 2√(expected). An excess
 # of this many standard errors is put down to repeats.
 _EXCESS_ERRORS = 3
-# Smoothing over cells lowers a Gaussian peak by about 1.15 (its cell's share)^(2/d) for each
+# Smoothing over cells lowers a Gaussian peak by about 0.5 (its cell's share)^(2/d) for each
 # rounded angle. Without that factor, this is the largest loss that passes without a warning.
-_GREATEST_LOSS = 0.05
+_GREATEST_LOSS = 0.125
 # Merging may cut the effective size of the sample to this share without a warning.
 _LEAST_KEPT = 1 / 4
 # Zeros are a code if there are this many times more than the values beside them predict, plus this
@@ -144,46 +144,64 @@ def _undo_rounding(
         positions = np.round((angles - origin) / steps) % turn
         cells, cell_of = distinct_rows(positions)
         totals = np.bincount(cell_of, counts)
-        repeats = _times_stored(positions[cells], totals, turn)
+        beside = _totals_beside(positions[cells], totals, turn)
+        repeats = _times_stored(totals, beside)
         if np.isfinite(repeats):
             divisor = max(repeats, totals.sum() / max(_MOST_COUNTED, len(rows)))
             parts = np.maximum(np.round(totals / divisor), 1).astype(int)
-            points = _spread(shortcuts, np.repeat(angles[cells], parts, axis=0), steps)
+            # Half a count is added, so that an empty cell has a logarithm.
+            slopes = np.log((beside[1] + 0.5) / (beside[-1] + 0.5)).T / 2
+            centres, slopes = (np.repeat(each, parts, axis=0) for each in (angles[cells], slopes))
+            points = _spread(shortcuts, centres, steps, slopes)
             shares = np.repeat(np.bincount(cell_of, weights) / parts, parts)
             return Observations(points, shares, _deal(cell_of, parts), steps)
     points = _spread(shortcuts, angles[first], steps)
     return Observations(points, merged.weights, index, steps)
 
 
-def _times_stored(cells: np.ndarray, totals: np.ndarray, turn: np.ndarray) -> float:
+def _totals_beside(
+    cells: np.ndarray, totals: np.ndarray, turn: np.ndarray
+) -> dict[int, np.ndarray]:
+    """For the lags −1, 1 and 2, the count so many cells further along each axis, a row an axis.
+
+    `cells` are positions on the grid, which wraps around after a `turn`, and `totals` their counts.
+    """
+    tree, axes = KDTree(cells, boxsize=turn), np.eye(cells.shape[1])[:, None]
+    return {
+        lag: np.append(totals, 0)[tree.query(cells + lag * axes, distance_upper_bound=0.5)[1]]
+        for lag in (-1, 1, 2)
+    }
+
+
+def _times_stored(totals: np.ndarray, beside: dict[int, np.ndarray]) -> float:
     """How many times an observation was stored; infinite if most shared cells hold repeats.
 
-    By chance, observations share a cell about as often as they fall in neighbouring ones. `cells`
-    are positions on the grid, which wraps around after a `turn`, and `totals` their counts.
+    By chance, observations share a cell about as often as they fall in neighbouring ones.
     """
-    tree = KDTree(cells, boxsize=turn)
-
-    def pairs(lag: int) -> float:
-        """The number of pairs that are `lag` cells apart along an axis, averaged over the axes."""
-        shifted = cells + lag * np.eye(cells.shape[1])[:, None]
-        _, found = tree.query(shifted, distance_upper_bound=0.5)
-        return float(np.mean(np.append(totals, 0)[found] @ totals))
-
-    near, far = pairs(1), pairs(2)
-    # A parabola's value at the lag 0. On a coarse grid it falls short, by less than the last term.
+    near, far = (float(np.mean(beside[lag] @ totals)) for lag in (1, 2))  # pairs at these lags
+    # A parabola's value at the lag 0. On a coarse grid it falls short, by less than the last term,
+    # unless the peak is only a cell or two wide. Then a Gaussian's value is the better one.
     expected = max((4 * near - far) / 3, 0) + (near - far) ** 2 / max(near, far, 1)
+    expected = max(expected, near * (near / max(far, 1)) ** (1 / 3))
     excess = totals @ (totals - 1) - expected
     if excess > expected:
         return np.inf
     return 1 + excess / totals.sum() if excess > _EXCESS_ERRORS * 2 * np.sqrt(expected) else 1
 
 
-def _spread(shortcuts: Shortcuts, angles: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """Points that fill the cells about these `angles`."""
+def _spread(
+    shortcuts: Shortcuts, angles: np.ndarray, steps: np.ndarray, slopes: np.ndarray | float = 0.0
+) -> np.ndarray:
+    """Points that fill the cells about these `angles`; `slopes` are those of the log density.
+
+    Filling a cell evenly would move its points downhill on average, and so lower the peaks.
+    """
     # Successive Halton points fill a cell evenly, which adds less noise than random ones would.
     offsets = np.empty(angles.shape)
-    offsets[np.lexsort(angles.T)] = qmc.Halton(len(steps), seed=0).random(len(angles)) - 0.5
-    return shortcuts.from_angles(angles + steps * offsets)
+    offsets[np.lexsort(angles.T)] = qmc.Halton(len(steps), seed=0).random(len(angles))
+    slopes = np.where(slopes == 0, _LEAST_STEP, slopes)
+    offsets = np.log1p(offsets * np.expm1(slopes)) / slopes  # the quantiles of exp(slope · x)
+    return shortcuts.from_angles(angles + steps * (offsets - 0.5))
 
 
 def _deal(cell_of: np.ndarray, parts: np.ndarray) -> np.ndarray:

@@ -194,7 +194,7 @@ _LOG_BANDWIDTHS = np.arange(-24, 5, 0.4)
 # Gaussian.
 _TAILS = 0.1, 30.0
 # The least h/√power, in steps of rounding: a kernel this wide hides the edges of the cells.
-_LEAST_WIDTH = 0.6
+_LEAST_WIDTH = 0.3
 # The background's share stays below 99.3%, so that the kernels keep a gradient.
 _GREATEST_LOGIT = 5
 # The search starts with h ∝ (neighbours' distance)^0.7, between one bandwidth for all (0) and the

@@ -2,7 +2,8 @@
 
 A point's *reach* is the distance to the last of them. It shrinks where points are dense, so the
 graph follows a sample as closely as the sample allows. That makes it the ground for local
-bandwidths, and a check on wider kernels.
+bandwidths, and a check on wider kernels. Where layers of a surface lie within reach of each other,
+tangent planes tell them apart, and a point's neighbours are taken from its own.
 """
 
 import math
@@ -18,7 +19,7 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 from lib.geometry import InputError
 from lib.learning.resolution import some_rows
 from lib.learning.spectral.diffusion_map import NEGLIGIBLE_EXPONENT
-from lib.learning.spectral.samples import Sample
+from lib.learning.spectral.samples import DenseSample, Sample
 from lib.learning.spectral.spectrum import (
     FEWEST_MODES,
     OUTLIER,
@@ -26,6 +27,7 @@ from lib.learning.spectral.spectrum import (
     largest_outlier_group,
     slowest_modes,
 )
+from lib.learning.tangents import Layers, find_layers
 
 # Fewer neighbours let a graph fall apart by chance, and more let it cut across folds.
 USUAL_NEIGHBOURS = 10
@@ -51,6 +53,7 @@ _USUAL_SHARE = 0.9  # of the points, which have no more than the usual reach
 # A gap of this many reaches is no accident: along a curve its chance is 1e-7 for each point.
 _REAL_GAP = 2.0
 
+_LAYERS_SEARCHED = 3  # a point's own, and one on either side
 _PROBES = 128  # points enough for a median reach
 
 
@@ -76,7 +79,12 @@ class NeighbourGraph:
         self._drawn = np.sort(some_rows(len(sample), most_points))
         self.points = sample.subset(self._drawn)
         self.k = min(k, len(self.points) - 1) if k else self._fewest_neighbours(step)
+        self._layers: Layers | None = None
         self.squares, self.found = self.neighbours(self.k)
+        if isinstance(sample, DenseSample):
+            self._layers = find_layers(self.points.rows, self.found)
+        if self._layers:
+            self.squares, self.found = self.neighbours(self.k)
 
         self._kept = np.arange(len(self._drawn))
         self._keep_only(self._remoteness() <= _FAR_OUTLIER)
@@ -102,6 +110,7 @@ class NeighbourGraph:
         self.indices = self._drawn[self._kept]
         if not kept.all():
             self.points = self._sample.subset(self.indices)
+            self._layers = self._layers and self._layers[kept]
             self.k = min(self.k, len(self.points) - 1)
             self.squares, self.found = self.neighbours(self.k)
             for cached in "strict_pieces", "overlaps", "bridges":
@@ -109,7 +118,7 @@ class NeighbourGraph:
 
     def neighbours(self, k: int) -> tuple[np.ndarray, np.ndarray]:
         """`squares` and `found` for any number of neighbours."""
-        squares, found = self.points.nearest(self.points.rows, k + 1)
+        squares, found = _nearest_in_layer(self.points, self._layers, self.points.rows, k + 1)
         return np.maximum(squares[:, 1:], _SHORTEST_SQUARE * np.median(squares)), found[:, 1:]
 
     def _fewest_neighbours(self, step: float) -> int:
@@ -170,7 +179,9 @@ class NeighbourGraph:
 
     def interpolation(self, values: np.ndarray) -> Callable[[Any], np.ndarray]:
         """The function that gives any query a weighted mean of its neighbours' `values`."""
-        return partial(_mean_nearby, self.points, min(self.k, USUAL_NEIGHBOURS) + 1, values)
+        return partial(
+            _mean_nearby, self.points, self._layers, min(self.k, USUAL_NEIGHBOURS) + 1, values
+        )
 
 
 def local_times(squares: np.ndarray) -> np.ndarray:
@@ -226,8 +237,21 @@ def _shortest_ways_out(points: Sample, labels: np.ndarray) -> np.ndarray:
     return edges[order[shortest]]
 
 
-def _mean_nearby(points: Sample, k: int, values: np.ndarray, queries: Any) -> np.ndarray:
-    squares, found = points.nearest(queries, k)
+def _nearest_in_layer(
+    points: Sample, layers: Layers | None, queries: Any, k: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """`points.nearest`, keeping if possible to the layer of the very nearest."""
+    if layers is None:
+        return points.nearest(queries, k)
+    squares, found = points.nearest(queries, min(_LAYERS_SEARCHED * k, len(points)))
+    chosen = np.sort(np.argsort(layers.jumps(found), kind="stable")[:, :k])
+    return np.take_along_axis(squares, chosen, 1), np.take_along_axis(found, chosen, 1)
+
+
+def _mean_nearby(
+    points: Sample, layers: Layers | None, k: int, values: np.ndarray, queries: Any
+) -> np.ndarray:
+    squares, found = _nearest_in_layer(points, layers, queries, k)
     weights = neighbour_weights(squares)
     weights /= weights.sum(axis=1, keepdims=True)
     starts = k * np.arange(len(found) + 1)

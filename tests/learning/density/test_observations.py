@@ -1,5 +1,3 @@
-import warnings
-
 import numpy as np
 import pytest
 from scipy import stats
@@ -98,17 +96,15 @@ def compass(points, count=5000, towards=1.0):
 @both
 @pytest.mark.parametrize("points", [16, 32])
 def test_compass_points_in_whole_degrees_keep_their_peak(estimator, points):
-    warnings.filterwarnings("ignore", "the angles are rounded")
     kde = estimator(Torus(1)).fit(compass(points))
     assert np.degrees(kde.rounding_) == pytest.approx(360 / points, rel=0.01)
-    assert np.exp(kde.score_samples([[1]])) == (pytest.approx(LAW.pdf(0), rel=0.1))
+    assert np.exp(kde.score_samples([[1]])) == (pytest.approx(LAW.pdf(0), rel=0.05))
 
 
 @both
 @pytest.mark.parametrize("points", [16, 360])
 @pytest.mark.parametrize("towards", [0, 2])
 def test_calms_coded_as_zero_are_refused_and_a_north_wind_is_not(estimator, points, towards):
-    warnings.filterwarnings("ignore", "the angles are rounded")
     wind = compass(points, 1000, towards)
     estimator(Torus(1)).fit(wind)
     with pytest.raises(InputError, match="calm.*missing=0"):

@@ -171,3 +171,13 @@ def test_a_coiled_wire_has_the_spectrum_of_its_length_from_independent_points(se
         np.diff(wire(np.linspace(u.min(), u.max(), 9999)), axis=0), axis=1
     ).sum()
     np.testing.assert_allclose(fit(wire(u), 4).eigenvalues_, box_spectrum(length), rtol=0.01)
+
+
+@pytest.mark.parametrize("gap", [0.18, 0.3])
+def test_layers_within_reach_of_each_other_are_not_bridged(gap):
+    # The tenth neighbour is about 0.2 away in the first roll, and 0.22 in the second.
+    rng = np.random.default_rng(0)
+    radius = np.sqrt(rng.uniform(1, (1 + 2 * gap) ** 2, 1000))
+    angle = 2 * np.pi * radius / gap
+    X = np.column_stack([radius * np.cos(angle), radius * np.sin(angle), 0.85 * rng.random(1000)])
+    assert abs(spearmanr(fit(X).embedding_[:, 0], radius).statistic) > 0.98
