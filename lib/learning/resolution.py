@@ -37,7 +37,7 @@ _PROJECTED_COLUMNS = 6
 # The slack allows for a few stray values, and for a grid that was stored in single precision.
 _ON_GRID, _STEP_SLACK = 0.8, 0.02
 # A grid may have been rounded again, as compass points are to whole degrees: 0, 23, 45, 68, …
-# Then every gap must be this close. Random gaps are not, if there are this many or all are one step.
+# Then every gap must be this close. Random gaps are not, if they are this many or all one step.
 _ROUGH_SLACK, _FEWEST_ROUGH_GAPS = 0.1, 5
 # Rows whose values are searched for a step: a grid too fine to show in these does no harm.
 _MOST_VALUES = 20_000

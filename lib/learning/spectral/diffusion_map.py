@@ -26,7 +26,9 @@ from lib.learning.spectral.samples import (
 from lib.learning.spectral.spectrum import (
     COMPARED_MODES,
     FEWEST_MODES,
+    MOST_ROWS_FOR_DENSE_SOLVER,
     OUTLIER,
+    PROBES,
     largest_outlier_group,
 )
 
@@ -45,7 +47,6 @@ _MOST_LANDMARKS_PER_MODE = 16
 _CELL_RADIUS = 1.3  # in units of √t: just under the kernel's standard deviation, 1.41
 
 _TIME_RATIO = 1.05  # the step of a finite difference in t: small, but far above the solver's error
-_MOST_ROWS_FOR_DENSE_SOLVER = 200  # up to here, Lanczos iteration has little to save
 _LANCZOS_TOLERANCE = 1e-4  # rough modes only serve to compare one t with another
 _SHIFT = 1 + 1e-9  # just above every eigenvalue, so that shift − S is positive definite
 
@@ -100,7 +101,7 @@ class Walk:
         weights, factors, density = self._weights(kept, self.t)
         degrees = weights.sum(axis=1)
         roughness = weights @ density ** (self.alpha - 1) / factors - 1
-        if rough and len(kept) > _MOST_ROWS_FOR_DENSE_SOLVER:
+        if rough and len(kept) > MOST_ROWS_FOR_DENSE_SOLVER:
             eigenvalues, vectors = _lanczos_eigenpairs(weights, count)
         else:
             eigenvalues, vectors = walk_eigenpairs(weights, count)
@@ -231,14 +232,12 @@ def laplacian_eigenvalues(walk_eigenvalues: np.ndarray, t: float) -> np.ndarray:
 # of the manifold. A small group is set aside as outliers. A large one is a piece, and is reported.
 # Distances reveal the groups that are cut off; the modes reveal those that hang by a thread.
 
-# Cleaning stops at this share of the sample, or this far above the share that was cut off to
-# begin with. Without a bound it could peel a heavy tail away, layer by layer.
-_MOST_OUTLIER_SHARE = 0.05
-_MOST_ADDED_OUTLIER_SHARE = 0.02
+# A graph that leaves out more does not describe the sample. Cleaning stops there too, or it could
+# peel a heavy tail away, layer by layer.
+MOST_OUTLIER_SHARE = 0.05
 _MOST_CLEANING_PASSES = 5  # each costs an eigenproblem
 
 _EDGE_EXPONENT = 4.0  # r²/4t for the weakest edge: 2% of the weight on a nearest neighbour
-_SPACING_ROWS = 200  # enough rows for a median
 _SPARE_MODES = 5  # examined beyond those that must be clean, to see what comes next
 _SUPPORT_LEVEL = 0.1  # a mode lives where its square is above this share of its peak
 _SPECTRAL_GAP = 100  # a jump by this factor between eigenvalues means pieces in all but name
@@ -284,7 +283,7 @@ class Pieces:
 def connected_pieces(walk: Walk) -> Pieces:
     """The pieces of the graph that has an edge wherever the walk's weight matters."""
     # Weights matter beside the best that a typical point has, which is small in many dimensions.
-    some_rows = walk.squares[:: len(walk.squares) // _SPACING_ROWS + 1]
+    some_rows = walk.squares[:: len(walk.squares) // PROBES + 1]
     to_nearest = np.partition(some_rows, 1, axis=1)[:, 1]
     longest_square = min(
         np.median(to_nearest) + 4 * walk.t * _EDGE_EXPONENT, 4 * walk.t * NEGLIGIBLE_EXPONENT
@@ -305,7 +304,6 @@ def modes_without_outliers(
     masses = walk.landmarks.masses
     clean = COMPARED_MODES if rough else FEWEST_MODES
     examined = clean + _SPARE_MODES
-    most_share = max(_MOST_OUTLIER_SHARE, pieces.outlier_share + _MOST_ADDED_OUTLIER_SHARE)
 
     def modes_of(pieces: Pieces) -> Modes:
         kept = np.flatnonzero(pieces.labels == 0 if rough else pieces.labels != OUTLIER)
@@ -317,7 +315,7 @@ def modes_without_outliers(
         if not localised[:clean].any():
             break
         outliers = modes.kept[_support(modes.vectors[:, np.flatnonzero(localised)])]
-        if pieces.outlier_share + masses[outliers].sum() / masses.sum() > most_share:
+        if pieces.outlier_share + masses[outliers].sum() / masses.sum() > MOST_OUTLIER_SHARE:
             break
         pieces = pieces.regrouped(outliers, OUTLIER)
         modes = modes_of(pieces)

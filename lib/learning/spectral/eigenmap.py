@@ -30,7 +30,13 @@ from lib.learning.spectral.local_bandwidths import local_spectrum
 from lib.learning.spectral.neighbour_graph import NeighbourGraph, graph_spectrum, local_dimension
 from lib.learning.spectral.samples import METRICS, DenseSample, Encoding, Sample
 from lib.learning.spectral.single_bandwidth import choose_time, single_spectrum
-from lib.learning.spectral.spectrum import COMPARED_MODES, OUTLIER, PiecesWarning, Spectrum
+from lib.learning.spectral.spectrum import (
+    COMPARED_MODES,
+    GOOD_ERROR,
+    OUTLIER,
+    PiecesWarning,
+    Spectrum,
+)
 from lib.learning.validation import checked_data, field_of
 
 _MOST_PIECES_LISTED = 10  # keeps the warning short
@@ -345,7 +351,6 @@ def _normalising_scales(columns: np.ndarray) -> np.ndarray:
 # Choosing among the three methods.
 
 # Bounds on the relative error of the first eigenvalues.
-_GOOD = 0.15  # no need to try another method
 _RESOLVED = 0.6  # with more, they are hardly a manifold's
 _AGREEMENT = 0.05  # a single bandwidth that is this near the local ones meets no boundary
 # A boundary's bias is real, while the other estimated errors are mostly slack. So where the two
@@ -386,7 +391,7 @@ def best_spectrum(
         if chosen := choose_time(walks):
             with suppress(InputError):  # it may resolve too few modes, unlike the graph
                 single = single_spectrum(walks.at(chosen), graph_of(_POINTS_TO_CHECK), count)
-        if single and single.doubt <= _GOOD:
+        if single and single.doubt <= GOOD_ERROR:
             return single
 
     reference = graph_of(_POINTS_TO_CHECK)

@@ -31,7 +31,13 @@ from lib.learning.spectral.neighbour_graph import (
     local_times,
     neighbour_weights,
 )
-from lib.learning.spectral.spectrum import COMPARED_MODES, FEWEST_MODES, Spectrum, slowest_modes
+from lib.learning.spectral.spectrum import (
+    COMPARED_MODES,
+    FEWEST_MODES,
+    GOOD_ERROR,
+    Spectrum,
+    slowest_modes,
+)
 
 # The volume of a point is the mean of rᵈ over this many neighbours. Fewer are noisier, and more
 # blur the density, and overrate the volume along a boundary.
@@ -39,14 +45,12 @@ _NEIGHBOURS_FOR_VOLUME = 6
 _MOST_NEIGHBOURS = 80  # the time grows faster than their number
 _MOST_EDGES = 1_000_000  # for the same reason
 _FEWEST_POINTS_PER_NEIGHBOUR = 6  # a wider kernel is not local
-_SETTLED = 0.15  # an error that is not worth a further doubling
 _TIE = 1e-9  # squared distances that differ by a smaller share are equal
 _MOST_DECAY = 0.9  # of a mode in one step; beyond it, the logarithm would only magnify noise
 
 # The relative error of an eigenvalue is a sum of four terms. Their factors were set to cover the
 # errors on spheres, tori, boxes, discs and rolls, from even and uneven samples.
 _PER_CHANGE = 2.0  # times the largest change that a factor of 2 in k makes to it or to the slowest
-_PER_SCATTER = 1.0  # times 1/√n, where the mode lives on about n points
 _PER_DECAY = 0.5  # times tλ, for a kernel that blurs the mode
 _PER_DIMENSION = 0.5  # times the relative distance of the dimension from a whole number
 
@@ -82,7 +86,7 @@ def local_spectrum(
         doubt = float(errors[:COMPARED_MODES].mean())
         if best is None or doubt < best[0]:
             best = doubt, level, errors
-        if doubt < _SETTLED:
+        if doubt < GOOD_ERROR:
             break
     if best is None:
         return None
@@ -146,7 +150,7 @@ def _solve(
     times = (mean_squares / (2 * d)) @ shares
     decays = np.minimum(rates * times, _MOST_DECAY)
     errors = (
-        _PER_SCATTER * np.linalg.norm(shares, axis=0)
+        np.linalg.norm(shares, axis=0)  # 1/√n, where the mode lives on about n points
         + _PER_DECAY * decays
         + _PER_DIMENSION * abs(estimate - d) / d
     )

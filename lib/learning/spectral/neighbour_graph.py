@@ -23,6 +23,7 @@ from lib.learning.spectral.samples import DenseSample, Sample
 from lib.learning.spectral.spectrum import (
     FEWEST_MODES,
     OUTLIER,
+    PROBES,
     Spectrum,
     largest_outlier_group,
     slowest_modes,
@@ -43,7 +44,6 @@ _CHAIN_SHARE = 0.95
 _REGULAR_RATIO = 1.1
 
 _EXPONENT_AT_REACH = 2.0  # r²/4t for the last neighbour, whose weight is then 14%
-_LARGEST_EXPONENT = 16.0  # a floor under the weights, so that a given t cuts no edge
 _SHORTEST_SQUARE = 1e-16  # of a typical one: dot products can round a short distance to 0
 
 # An outlier's reach is this many times the usual one. A nearer one does no harm to the graph, but
@@ -54,7 +54,6 @@ _USUAL_SHARE = 0.9  # of the points, which have no more than the usual reach
 _REAL_GAP = 2.0
 
 _LAYERS_SEARCHED = 3  # a point's own, and one on either side
-_PROBES = 128  # points enough for a median reach
 
 
 class NeighbourGraph:
@@ -126,7 +125,7 @@ class NeighbourGraph:
         most = min(_MOST_NEIGHBOURS_FOR_ROUNDING, len(self.points) // _POINTS_PER_NEIGHBOUR)
         if not step or most <= usual:
             return min(usual, len(self.points) - 1)
-        probes = self.points.rows[some_rows(len(self.points), _PROBES)]
+        probes = self.points.rows[some_rows(len(self.points), PROBES)]
         reaches = np.sqrt(np.median(self.points.nearest(probes, most + 1)[0], axis=0))
         # If no number is enough, the steps are those of categories, and argmax gives 0.
         return max(usual, int(np.argmax(reaches > _STEPS_TO_REACH * step)))
@@ -192,7 +191,7 @@ def local_times(squares: np.ndarray) -> np.ndarray:
 def neighbour_weights(squares: np.ndarray, t: float | None = None) -> np.ndarray:
     """exp(−r²/4t) on each point's neighbours, with its own t unless one is given."""
     times = local_times(squares)[:, None] if t is None else t
-    return np.exp(-np.minimum(squares / (4 * times), _LARGEST_EXPONENT))
+    return np.exp(-np.minimum(squares / (4 * times), NEGLIGIBLE_EXPONENT))  # t cuts no edge
 
 
 def local_dimension(squares: np.ndarray) -> float:
@@ -271,7 +270,6 @@ _MOST_DETOUR = 4.0
 # The graph itself may have a few edges across a fold. Their ends have few neighbours in common, so
 # paths pay this many times the length of an edge with under this share of the usual overlap.
 _CHANCE_EDGE_COST, _CHANCE_OVERLAP = 20.0, 0.35
-_SHATTERED_SHARE = 0.1  # if no piece is larger, paths in the graph say nothing of the manifold
 
 
 def is_short_circuited(graph: NeighbourGraph, times: np.ndarray | float) -> bool:
@@ -280,9 +278,7 @@ def is_short_circuited(graph: NeighbourGraph, times: np.ndarray | float) -> bool
     `times` is the kernel's t, for all the graph's points or for each.
     """
     size = len(graph.points)
-    if np.bincount(graph.strict_pieces).max() < _SHATTERED_SHARE * size:
-        return False
-    probes = some_rows(size, _PROBES)
+    probes = some_rows(size, PROBES)
     squares = graph.points.squares(graph.points.rows[probes])
     squares[np.arange(len(probes)), probes] = squares.max()  # no step to the probe itself
     exponents = squares / (4 * np.broadcast_to(times, size)[probes, None])

@@ -20,13 +20,13 @@ from sklearn.utils.extmath import row_norms
 from lib.geometry import InputError
 from lib.learning.neighbours import nearest, squared_distances
 from lib.learning.resolution import find_resolution, some_rows
+from lib.learning.spectral.spectrum import PROBES
 
 METRICS = ("euclidean", "cosine", "precomputed")
 
 _BLOCK_ENTRIES = 2**20  # distances held at once: 8 MB
 _MOST_ENTRIES_MADE_DENSE = 10**7  # 80 MB; coordinates allow quicker and more exact methods
 _ROWS_FOR_A_MEDIAN = 1000
-_ROWS_FOR_A_TYPICAL_DISTANCE = 32  # each is compared with the whole sample
 # Distances are known to about this share of a typical one, if they come from single precision or
 # from dot products. Rows that are nearer than that are repeats.
 _PRECISION = 1e-6
@@ -164,7 +164,7 @@ def _check_distances(X: np.ndarray) -> None:
 
 def _without_repeats(sample: Sample) -> tuple[Sample, np.ndarray, float]:
     """`Encoding.distinct` from distances alone, which do not show rounding."""
-    some = sample.squares(sample.rows[some_rows(len(sample), _ROWS_FOR_A_TYPICAL_DISTANCE)])
+    some = sample.squares(sample.rows[some_rows(len(sample), PROBES)])
     negligible = _PRECISION**2 * np.median(some[some > 0]) if some.any() else 0
     # Each row is linked to the first that is as good as equal to it, which may be itself.
     first = np.arange(len(sample))

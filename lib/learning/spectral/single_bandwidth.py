@@ -11,7 +11,7 @@ as t grows. So each is measured by itself:
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,9 +22,9 @@ from lib.learning.neighbours import nearest, squared_distances
 from lib.learning.resolution import some_rows
 from lib.learning.spectral.diffusion_map import (
     LARGEST_EXPONENT,
+    MOST_OUTLIER_SHARE,
     NEGLIGIBLE_EXPONENT,
     Modes,
-    Pieces,
     Walk,
     WalkFamily,
     connected_pieces,
@@ -38,6 +38,7 @@ from lib.learning.spectral.spectrum import (
     COMPARED_MODES,
     FEWEST_MODES,
     OUTLIER,
+    PROBES,
     PiecesWarning,
     Spectrum,
     largest_outlier_group,
@@ -54,7 +55,6 @@ _MOST_LOST_SHARE = 0.005
 _PER_SPARSENESS = 2.0  # times the mean of 1/q where the mode lives
 _PER_BOUNDARY = 4.5  # times the mean roughness of q there
 _PER_SLOPE = 1.5  # times the slope
-_PER_SCATTER = 1.0  # times 1/√n, where the mode lives on about n points
 _PER_DECAY = 0.1  # times tλ, for a kernel that blurs the mode
 # The median of q · roughness² is above this for random points. A grid has less, and no gaps.
 _RANDOM_ROUGHNESS = 0.01
@@ -122,7 +122,7 @@ def _relative_errors(walk: Walk, modes: Modes, eigenvalues: np.ndarray) -> np.nd
         _PER_SPARSENESS * (randomness / modes.density) @ shares
         + _PER_BOUNDARY * abs((modes.roughness / (1 + modes.roughness)) @ shares)
         + _PER_SLOPE * abs(walk.slopes(modes, count))
-        + _PER_SCATTER * scatter
+        + scatter  # 1/√n, where the mode lives on about n points
         + _PER_DECAY * walk.t * eigenvalues
     )
     return np.where(np.isfinite(errors), errors, math.inf)
@@ -152,25 +152,15 @@ _MOST_NEIGHBOURS_PER_ROOT = 1.5  # times √N: the widest kernel still shrinks a
 
 # Bounds on the sensitivity, abs(d ln λ / d ln t).
 _SETTLED = 0.015  # no need to look on
-_FLAT = 0.1  # a clear plateau
 _STEEP = 0.5  # no plateau at all
 _GAIN_TO_WIDEN = 0.85  # the lower end of a broad plateau has less bias, so widening must pay
 
 _LOCAL_EIGENVALUE = 0.75  # below this, one step of the walk crosses much of the manifold
-_SMALL_SAMPLE = 1000  # smaller samples have chance gaps, and further trials on them are cheap
 _NEIGHBOURS_TO_TRUST_A_GAP = 16  # in a smaller kernel, a gap can be an accident of the sample
-
-# Shares of the sample that a graph leaves out as outliers.
-_MANY_OUTLIERS = 0.05  # too many for the graph to describe the sample
-_MOST_FAR_POINTS = 0.1  # the most that are excused because no level reaches them
 
 # Neighbours are counted on a subsample, and t is solved for roughly: a level needs no more.
 _MOST_COUNTED_POINTS = 4096
-_MOST_PROBES = 128
 _LOG_TIME_TOLERANCE = 0.01
-# The bracket for ln(t / typical r²) is lowered in steps, down to distances near rounding error.
-_LOG_TIME_STEP = 8.0
-_LOWEST_LOG_TIME = -60
 
 
 def choose_time(walks: WalkFamily) -> float | None:
@@ -179,8 +169,6 @@ def choose_time(walks: WalkFamily) -> float | None:
     level = 0
     while level < grid.highest and _wider_is_better(grid, level):
         level += 1
-    if grid.point_count < _SMALL_SAMPLE and grid.trial(level).sensitivity > _FLAT:
-        level = _past_a_chance_gap(grid, level)
     while grid.lowest < level <= 0 and _narrower_is_better(grid, level):
         level -= 1
     return grid.time(level) if grid.trial(level).sensitivity <= _STEEP else None
@@ -200,14 +188,6 @@ def _narrower_is_better(grid: "_Grid", level: int) -> bool:
     if here.sensitivity <= _SETTLED or here.coarse:
         return False
     return grid.trial(level - 1).sensitivity < here.sensitivity
-
-
-def _past_a_chance_gap(grid: "_Grid", level: int) -> int:
-    """A gap opens a loop into an arc, with a poor plateau of its own. Look for a flat one above."""
-    for wider in range(level + 2, grid.highest + 2):
-        if grid.trial(wider).sensitivity < _FLAT:
-            return wider
-    return level
 
 
 @dataclass(frozen=True)
@@ -253,7 +233,11 @@ class _Grid:
         walk = self._walks.at(self.time(level))
         pieces = connected_pieces(walk)
         gaps_are_real = pieces.connected or self.neighbours(level) >= _NEIGHBOURS_TO_TRUST_A_GAP
-        if not gaps_are_real or self._leaves_out_many(pieces) or np.sum(pieces.labels == 0) < 2:
+        if (
+            not gaps_are_real
+            or pieces.outlier_share > MOST_OUTLIER_SHARE
+            or np.sum(pieces.labels == 0) < 2
+        ):
             return _Trial(walk.landmarks.coarse)
 
         modes, pieces = modes_without_outliers(walk, pieces, COMPARED_MODES, rough=True)
@@ -262,24 +246,13 @@ class _Grid:
             sensitivity = math.inf
         return _Trial(walk.landmarks.coarse, pieces.connected, sensitivity)
 
-    def _leaves_out_many(self, pieces: Pieces) -> bool:
-        """Whether the outliers are too many, besides the points too far for any level."""
-        if pieces.outlier_share <= _MANY_OUTLIERS:  # spares the walk that `_far_share` needs
-            return False
-        return pieces.outlier_share > _MANY_OUTLIERS + self._far_share
-
-    @cached_property
-    def _far_share(self) -> float:
-        widest = self._walks.at(self.time(self.highest))
-        return min(connected_pieces(widest).outlier_share, _MOST_FAR_POINTS)
-
 
 class _NeighbourCounter:
     """Turns a number of neighbours into a t, from the distances of a few probe points."""
 
     def __init__(self, points: Sample) -> None:
         sample = points.subset(some_rows(len(points), _MOST_COUNTED_POINTS))
-        probes = np.arange(0, len(sample), math.ceil(len(sample) / _MOST_PROBES))
+        probes = np.arange(0, len(sample), math.ceil(len(sample) / PROBES))
         is_other = probes[:, None] != np.arange(len(sample))
         squares = sample.squares(sample.rows[probes])
         self._squares = squares[is_other].reshape(len(probes), -1)
@@ -292,11 +265,9 @@ class _NeighbourCounter:
         def excess(log_time: float) -> float:
             return math.log(self._neighbours_at(self._time(log_time)) / neighbours)
 
-        low = -_LOG_TIME_STEP
-        while excess(low) > 0:
-            low -= _LOG_TIME_STEP
-            if low <= _LOWEST_LOG_TIME:
-                return self._time(low)
+        low = math.log(np.finfo(float).eps)  # shorter squared distances are rounding error
+        if excess(low) > 0:
+            return self._time(low)
         high = math.log(self._squares.max() / self._typical_square) + 2  # every weight is near 1
         return self._time(brentq(excess, low, high, xtol=_LOG_TIME_TOLERANCE))
 

@@ -15,6 +15,9 @@ OUTLIER = -1
 COMPARED_MODES = 4
 # At least this many modes are solved for, so that a repeated eigenvalue keeps its basis too.
 FEWEST_MODES = 15
+GOOD_ERROR = 0.15  # with a smaller relative error, no other kernel or method need be tried
+PROBES = 128  # points enough for a median
+MOST_ROWS_FOR_DENSE_SOLVER = 200  # up to here, iteration has little to save
 # A group is outliers if it has at most 20 points and at most one in 50 of the sample. Larger
 # bounds would hide small clusters, and smaller ones would report stray points as pieces.
 _MOST_OUTLIERS_IN_A_GROUP = 20
@@ -92,8 +95,6 @@ def largest_outlier_group(point_count: float) -> float:
 
 # The slowest modes of a sparse, connected graph: the least solutions of (D − W)f = λMf.
 
-_MOST_ROWS_FOR_DENSE_SOLVER = 400  # up to here, iteration has little to save
-_ROWS_PER_ITERATED_MODE = 10  # nor has it when a large share of the modes is wanted
 # A factorisation costs about the cube of the graph's widest cross-section. A graph that is wider
 # than this is also short, so the walk mixes quickly and plain iteration converges.
 _WIDEST_FACTORISED = 2000
@@ -116,7 +117,7 @@ def slowest_modes(
 
     start = np.cos(np.arange(size))  # fixed, so that a fit can be repeated
     options = {"v0": start, "tol": _TOLERANCE}
-    if size <= max(_MOST_ROWS_FOR_DENSE_SOLVER, _ROWS_PER_ITERATED_MODE * count):
+    if size <= max(MOST_ROWS_FOR_DENSE_SOLVER, 2 * count + _SPARE_VECTORS):
         values, vectors = linalg.eigh(matrix.toarray(), subset_by_index=[0, count])
     elif masses is None and _width(weights) > _WIDEST_FACTORISED:
         walk = sparse.eye_array(size) - matrix
