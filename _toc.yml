@@ -8,6 +8,7 @@ parts:
       - file: book/glossary
   - caption: Random manifolds
     chapters:
+      - file: book/chapters/pullback_metrics
       - file: book/chapters/stochastic_metrics
       - file: book/chapters/expected_length
       - file: book/chapters/latent_geodesics

@@ -47,11 +47,6 @@ def matern_slope_of_the_wrong_order(right, kernel, *arguments):
     kernel._stationary = list(map(with_wrong_slope, kernel._stationary))
 
 
-@replaces("volume_element")
-def volume_without_the_root(right, *arguments):
-    return right(*arguments) ** 2
-
-
 @replaces("energy")
 def energy_without_the_half(right, *arguments):
     return 2 * right(*arguments)
