@@ -72,7 +72,7 @@ _PROBES = 256
 # the median is 0.52.
 _FLAT_CHORD = 0.35
 _FEWEST_JUMPS = 0.001  # of the edges: fewer are too few to join two layers firmly
-_LEAST_GAP = 0.3  # of a neighbourhood's radius: a shorter chord may be steep through noise
+_LEAST_GAP = 0.5  # of a neighbourhood's radius: a shorter chord may be steep through noise
 _BATCH = 512
 
 

@@ -35,8 +35,8 @@ class AdaptiveKDE(DensityEstimator):
     :math:`h_i` is a constant times powers of the chords to the point's 1st, 3rd, 9th, 27th and 81st
     distinct neighbours. That constant, those powers, p and b maximise the leave-one-out likelihood
     of the training data. Exact and near repeats of a point count as one heavier point. Rounded
-    angles on a circle or torus, and rounded latitudes and longitudes, are first spread over
-    their cells. In hyperbolic space the chord is 2 sinh(r/2), and b is 0.
+    rows are first spread over their cells, and rows that depend on each other are left out
+    together. In hyperbolic space the chord is 2 sinh(r/2), and b is 0.
 
     The estimate is positive everywhere and has mass 1. Evaluating it takes time proportional to
     the number of points times the number of queries.
@@ -65,7 +65,7 @@ class AdaptiveKDE(DensityEstimator):
     background_ : float
         b, the share of the mass that is spread uniformly.
     rounding_ : float
-        The largest step, in radians, over which rounded angles were spread; otherwise 0.
+        The largest step, in radians, over which rounded rows were spread; otherwise 0.
 
     Notes
     -----

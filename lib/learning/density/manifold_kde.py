@@ -86,10 +86,10 @@ class ManifoldKDE(DensityEstimator):
         error. To steady the choice it does so for a third of the sample size, from the pairs among
         at most 20,000 points (1,000 on the general path), and rescales by the law
         h ∝ N^(−1/(d + 4)). It counts exact and near repeats of a point as one heavier point.
-        Rounded angles on a circle or torus, and rounded latitudes and longitudes, are first spread
-        over their cells. If the sample is so uneven that this h leaves many points alone,
-        those get a wider one, chosen in the same way. With a number, every kernel has that
-        radius, and they sit on the rows as given.
+        Rounded rows are first spread over their cells, and rows that depend on each other are left
+        out together. If the sample is so uneven that this h leaves many points alone, those get a
+        wider one, chosen in the same way. With a number, every kernel has that radius, and they
+        sit on the rows as given.
     kernel : "epanechnikov", "biweight", "triweight" or "tophat"
         K(u) is proportional to (1 − u²) to the power 1, 2, 3 or 0, for u < 1.
     symmetry : str, optional
@@ -106,7 +106,7 @@ class ManifoldKDE(DensityEstimator):
     bandwidths_ : array of shape (N,)
         That of each training row; NaN for a row of weight 0.
     rounding_ : float
-        The largest step, in radians, over which rounded angles were spread; otherwise 0.
+        The largest step, in radians, over which rounded rows were spread; otherwise 0.
 
     Notes
     -----

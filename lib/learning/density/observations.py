@@ -28,6 +28,8 @@ _LEAST_STEP = 1e-12
 # Counts are scaled down to this total, or to the number of rows,
 # since each observation gets a kernel of its own.
 _MOST_COUNTED = 100_000
+# With fewer rows to a distinct value than this, merging them loses little.
+_ROWS_A_CELL = 2
 # Pairs in a cell, less those expected by chance, have the standard error 2√(expected). An excess
 # of this many standard errors is put down to repeats.
 _EXCESS_ERRORS = 3
@@ -130,13 +132,13 @@ def _undo_rounding(
     rows, weights, counts = given.points, given.weights, given.counts
     merged = Observations(rows[first], np.bincount(index, weights), index, np.zeros(1))
     shortcuts = shortcuts_of(manifold)
-    angles = _angles(manifold, rows)
-    if shortcuts is None or angles is None or counts.sum() < _FEWEST_ROUNDED:
+    if shortcuts is None or counts.sum() < _FEWEST_ROUNDED:
         return merged
-    steps = column_steps(angles, repeats=True)
+    angles = shortcuts.angles(rows)
+    steps = np.zeros(1) if angles is None else column_steps(angles, repeats=True)
     steps[steps < _LEAST_STEP] = 0
-    if not steps.any():
-        return merged
+    if angles is None or not steps.any():
+        return _spread_over_balls(shortcuts, merged, np.bincount(index, counts))
 
     if steps.all():
         origin = np.quantile(angles, 0.5, axis=0, method="lower")
@@ -157,6 +159,28 @@ def _undo_rounding(
             return Observations(points, shares, _deal(cell_of, parts), steps)
     points = _spread(shortcuts, angles[first], steps)
     return Observations(points, merged.weights, index, steps)
+
+
+def _spread_over_balls(
+    shortcuts: Shortcuts, merged: Observations, totals: np.ndarray
+) -> Observations:
+    """Undo rounding in other coordinates than angles, such as those of a unit vector.
+
+    It shows in many equal rows whose neighbours tie as on a grid. The cells' shape is unknown, so
+    a ball that reaches to the next cell stands in.
+    """
+    if totals.sum() < _ROWS_A_CELL * len(totals):
+        return merged
+    spacing = find_resolution(shortcuts.embed(merged.points)).spacing
+    if not spacing:
+        return merged
+    divisor = max(totals.min(), totals.sum() / max(_MOST_COUNTED, len(merged.index)))
+    parts = np.maximum(np.round(totals / divisor), 1).astype(int)
+    rng, dim = np.random.default_rng(0), shortcuts.manifold.dim
+    radii = spacing * rng.random(parts.sum()) ** (1 / dim)
+    points = shortcuts.scatter(np.repeat(merged.points, parts, axis=0), radii, rng)
+    shares = np.repeat(merged.weights / parts, parts)
+    return Observations(points, shares, _deal(merged.index, parts), np.full(dim, spacing))
 
 
 def _totals_beside(
@@ -262,7 +286,7 @@ def warn_of_lost_detail(found: Observations, given: Rows) -> None:
             warnings.warn(
                 f"the angles are rounded to {np.degrees(found.steps.max()):.3g}°, and one value "
                 f"holds {fullest:.0%} of the data, so the peaks of the estimate may be too low: "
-                "use angles with more digits",
+                "use values with more digits",
                 stacklevel=4,
             )
 

@@ -265,7 +265,9 @@ class _NeighbourCounter:
         def excess(log_time: float) -> float:
             return math.log(self._neighbours_at(self._time(log_time)) / neighbours)
 
-        low = math.log(np.finfo(float).eps)  # shorter squared distances are rounding error
+        # There even the nearest neighbour has no weight, unless its distance is rounding error.
+        nearest = np.median(self._squares.min(axis=1)) / self._typical_square
+        low = math.log(max(nearest / (4 * NEGLIGIBLE_EXPONENT), np.finfo(float).eps))
         if excess(low) > 0:
             return self._time(low)
         high = math.log(self._squares.max() / self._typical_square) + 2  # every weight is near 1

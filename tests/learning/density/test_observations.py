@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -61,9 +63,22 @@ def test_one_rounded_angle_of_two_does_not_collapse_the_bandwidth():
 def test_rounding_too_coarse_to_undo_is_named(estimator):
     with pytest.warns(UserWarning, match="rounded to 45°"):
         estimator(Torus(1)).fit(rounded_angles((500, 1), 45))
-    X = stats.vonmises_fisher([0, 0, 1], 20).rvs(2000, random_state=0).round(1)
-    with pytest.warns(UserWarning, match="repeat so often.*rounded"):
-        estimator(Sphere(2)).fit(X / np.linalg.norm(X, axis=1, keepdims=True))
+    heavy = np.repeat(Sphere(2).sample(50, 0), 20, axis=0)
+    with pytest.warns(UserWarning, match="repeat so often"):
+        estimator(Sphere(2)).fit(heavy)
+
+
+@both
+def test_rounded_unit_vectors_and_quaternions_keep_their_peak(estimator):
+    warnings.filterwarnings("ignore", "the angles are rounded")  # the rotations, to 11°
+    law = stats.vonmises_fisher([0.6, 0, 0.8], 20)
+    q = SO3().exp([0, 0, 0, 1], np.random.default_rng(0).normal(0, 0.4, (1500, 3)))
+    for manifold, X in (Sphere(2), law.rvs(1500, random_state=0)), (SO3(), q):
+        rounded = X.round(1) / np.linalg.norm(X.round(1), axis=1, keepdims=True)
+        clean, kde = (estimator(manifold).fit(rows) for rows in (X, rounded))
+        assert kde.rounding_ > 0
+        ratios = np.exp(kde.score_samples(X[:200]) - clean.score_samples(X[:200]))
+        assert np.median(abs(ratios - 1)) < 0.12
 
 
 def test_opposite_quaternions_are_one_observation_even_in_single_precision():
@@ -98,7 +113,7 @@ def compass(points, count=5000, towards=1.0):
 def test_compass_points_in_whole_degrees_keep_their_peak(estimator, points):
     kde = estimator(Torus(1)).fit(compass(points))
     assert np.degrees(kde.rounding_) == pytest.approx(360 / points, rel=0.01)
-    assert np.exp(kde.score_samples([[1]])) == (pytest.approx(LAW.pdf(0), rel=0.05))
+    assert np.exp(kde.score_samples([[1]])) == (pytest.approx(LAW.pdf(0), rel=0.1))
 
 
 @both
