@@ -33,7 +33,7 @@ from lib.study.readers.table import (
     pick,
     within,
 )
-from lib.study.readers.text import read_text, text_table
+from lib.study.readers.text import Text, read_text, text_table
 
 _PARQUET = (".parquet", ".pq")
 _BINARY = (*ARCHIVES, *_PARQUET, ".npy", ".xlsx")
@@ -83,7 +83,7 @@ def open_table(path: Any, options: Options) -> Table:
         if data[: len(_MATRIX_MARKET)].lower() == _MATRIX_MARKET:
             return from_array(_matrix_market(data), options)
         if suffix in (".geojson", ".json"):
-            return _geojson(json.loads(data))
+            return _geojson(json.loads(bytes(data)))
         return {".ang": _ang, ".ctf": _ctf, ".xvg": _xvg}.get(suffix, text_table)(data, options)
 
 
@@ -120,14 +120,14 @@ def _in_memory(data: Any, options: Options) -> Table:
     return from_array(array, options)
 
 
-def _xvg(data: bytes, options: Options) -> Table:
+def _xvg(data: Text, options: Options) -> Table:
     """GROMACS's table. A first column that rises is the time, even if no label says so."""
     table = text_table(data, options)
     has_time = not table.header and table.shape[1] > 1 and (np.diff(table.floats(0)) > 0).all()
     return replace(table, annotations=(0,)) if has_time else table
 
 
-def _matrix_market(data: bytes) -> Any:
+def _matrix_market(data: Text) -> Any:
     # SciPy's mminfo aborts the interpreter on a stream that it has not read to the end.
     if not (sizes := re.search(rb"(?m)^[ \t]*(\d+)\s+(\d+)[ \t]*(\d*)", data)):
         raise ValueError("no line gives its size")
@@ -241,7 +241,7 @@ def _geojson(content: Any) -> Table:
     )
 
 
-def _ang(data: bytes, options: Options) -> Table:
+def _ang(data: Text, options: Options) -> Table:
     """EDAX's EBSD map: Bunge's angles in radians, below comments on each phase."""
     comments = data[: _line_start(data, rb"[ \t]*[-\d]")].decode()
     names = re.findall(r"#\s*MaterialName[ \t]*(.*)", comments)
@@ -256,23 +256,23 @@ def _ang(data: bytes, options: Options) -> Table:
     return replace(table, units=dict.fromkeys(range(3), "radians"), phases=phases)
 
 
-def _ctf(data: bytes, options: Options) -> Table:
+def _ctf(data: Text, options: Options) -> Table:
     """Oxford's map: Bunge's angles in degrees, below a line for each phase with its Laue class."""
     start = _line_start(data, rb"Phase\tX\t")
     found = re.findall(r"(?m)^[^\t]*;[^\t]*\t[^\t]*;[^\t]*\t([^\t]*)\t(\d+)", data[:start].decode())
     laue = {str(k): group for k, group in enumerate(_POINT_GROUPS, 1)}
     phases = {str(k): (name, laue.get(number)) for k, (name, number) in enumerate(found, 1)}
-    table = text_table(b"\n" * data.count(b"\n", 0, start) + data[start:], options)
+    table = text_table(b"\n" * data[:start].count(b"\n") + data[start:], options)
     angles = [j for j, name in enumerate(table.names) if name.startswith("Euler")]
     return replace(table, units=dict.fromkeys(angles, "degrees"), phases=phases)
 
 
-def _line_start(data: bytes, pattern: bytes) -> int:
+def _line_start(data: Text, pattern: bytes) -> int:
     if not (found := re.search(b"(?m)^" + pattern, data)):
         raise ValueError("it has no table")
     return found.start()
 
 
-def _headed(data: bytes, start: int, header: str) -> bytes:
+def _headed(data: Text, start: int, header: str) -> bytes:
     """The text with a header in place of the lines before `start`. Line numbers stay."""
-    return b"\n" * (data.count(b"\n", 0, start) - 1) + f"{header}\n".encode() + data[start:]
+    return b"\n" * (data[:start].count(b"\n") - 1) + f"{header}\n".encode() + data[start:]

@@ -10,6 +10,7 @@ import gzip
 import io
 import re
 from collections.abc import Iterator
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from statistics import median_high
 from typing import Any
@@ -33,6 +34,7 @@ from lib.study.readers.table import (
     within,
 )
 
+Text = bytes | mmap
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # what spreadsheets and Windows write
 _COMMENT_MARKS = ("#", "%", "//", "@")
 # The layout is taken from more lines than any title has, and from fewer of a wide table.
@@ -54,14 +56,15 @@ _EXACT: dict[str, Any] = (
 )
 
 
-def open_bytes(path: Path) -> Any:
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
-
-
-def read_text(path: Path) -> bytes:
+def read_text(path: Path) -> Text:
     """A text file in UTF-8, with a line feed at the end of every line."""
-    with open_bytes(path) as file:
-        data = file.read(MOST_TEXT_BYTES + 1)
+    is_packed = path.suffix.lower() == ".gz"
+    with gzip.open(path) if is_packed else path.open("rb") as file:
+        data: Text
+        if is_packed or path.stat().st_size < _CHUNK_BYTES:
+            data = file.read(MOST_TEXT_BYTES + 1)
+        else:  # a copy would take a tenth of the whole time
+            data = mmap(file.fileno(), 0, access=ACCESS_READ)
     within(len(data), MOST_TEXT_BYTES, "or more bytes of text")
     # Plain ASCII says nothing of the encoding. And the library is to score only one byte as
     # prose, or it takes "33.4°S" for Korean.
@@ -71,27 +74,27 @@ def read_text(path: Path) -> bytes:
         telling, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False
     ).best()
     if match is not None and (match.bom or match.encoding != "utf_8"):
-        data = data.decode(match.encoding).removeprefix("\ufeff").encode()
-    if match is None or b"\0" in data:
+        data = str(data, match.encoding).removeprefix("\ufeff").encode()
+    if match is None or data.find(b"\0", 0) >= 0:
         raise InputError(
             'it is not text in UTF-8, UTF-16 or Windows-1252: save it as "CSV UTF-8", .xlsx or .npy'
         )
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return data if data.endswith(b"\n") else data + b"\n"
+    if data.find(b"\r", 0) >= 0:
+        data = bytes(data).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data if data[-1:] == b"\n" else bytes(data) + b"\n"
 
 
 class _Lines:
     """Where each line starts and ends. A quoted cell that runs over several joins them into one."""
 
-    def __init__(self, data: bytes, delimiter: str | None) -> None:
+    def __init__(self, data: Text, delimiter: str | None) -> None:
         self.data, self._bytes = data, np.frombuffer(data, np.uint8)
         self.ends = self._find("\n")
         self.starts = np.append(0, self.ends[:-1] + 1)
         self.numbers = np.arange(1, len(self.ends) + 1)
         self._classify()
         self.delimiter = delimiter or _delimiter([self.text(i) for i in self.opening()])
-        if b'"' in data:
+        if data.find(b'"', 0) >= 0:
             self._join_quoted()
             self._classify()
 
@@ -154,7 +157,7 @@ class _Lines:
         self.numbers = self.numbers[kept]
 
 
-def text_table(data: bytes, options: Options, *, is_sheet: bool = False) -> Table:
+def text_table(data: Text, options: Options, *, is_sheet: bool = False) -> Table:
     """The table among a file's lines. Nothing that could be a point is skipped."""
     lines = _Lines(data, "\t" if is_sheet else None)
     if is_sheet:  # a cell of several lines is still in one row

@@ -16,6 +16,7 @@ OPTIONS = {"labels": "kind", "missing": "-9999,lost", "drop_incomplete": True}
 
 @pytest.fixture(autouse=True)
 def several_chunks(monkeypatch):
+    """Small files then take the way of large ones."""
     monkeypatch.setattr(text, "_CHUNK_BYTES", 1)
     monkeypatch.setattr(text, "_FEWEST_CHUNK_ROWS", 100)
 
