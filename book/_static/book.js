@@ -6,9 +6,9 @@ const all = (selector, within = document) => [...within.querySelectorAll(selecto
 /** A link into a fold opens it. */
 function revealTarget() {
   const target = document.getElementById(decodeURIComponent(location.hash.slice(1)));
-  const fold = target?.closest("details");
-  if (!fold) return;
-  fold.open = true;
+  const folds = all("article details").filter((fold) => fold.contains(target));
+  if (!folds.length) return;
+  folds.forEach((fold) => (fold.open = true));
   const show = () => target.scrollIntoView({ block: "center", behavior: "instant" });
   show();
   window.MathJax?.startup?.promise?.then(show); // typesetting moves everything below a formula
@@ -93,6 +93,8 @@ function filterLedger() {
     tally.value = `${rows.filter((row) => !row.hidden).length} of ${rows.length} checks`;
   }
   form.addEventListener("change", update);
+  // After Back, the browser restores the menus late, and tells no one.
+  addEventListener("pageshow", () => setTimeout(update));
   chapters[0].before(form);
   update();
 }

@@ -2,13 +2,16 @@
 "use strict";
 
 // What each kind of match is worth. A passage that is named by the query beats all that mention it.
-const NAMED = { definition: 400, claim: 300, name: 200, section: 200 };
+const NAMED = { definition: 400, claim: 300, statement: 250, name: 200, section: 200 };
 const PHRASE_IN_HEADING = 30;
 const PHRASE_IN_TEXT = 10;
 // These pages repeat what the chapters say.
 const SECOND_HAND = /\/(ledger|errata|sources|references)\.html/;
 const SECOND_HAND_SHARE = 0.2;
 const PLURAL = /(?<=[a-z]{3})s$/; // dropped from a query, which matches the starts of words
+const QUOTES_AND_POSSESSIVES = /['’]s\b|["“”‘’']/g;
+// The book cites its sources' statements in full and in short, and so may a reader.
+const SHORT_FORMS = { proposition: "prop", definition: "def", example: "ex", theorem: "thm", figure: "fig", equation: "eq" };
 const MOST_RESULTS = 40;
 const EXCERPT_BEFORE = 70;
 const EXCERPT_AFTER = 170;
@@ -19,10 +22,24 @@ function fold(text) {
   return plain.toLowerCase().replace(/[–—]/g, "-");
 }
 
+/** A pattern for one word, in full or in short, and with -ise or -ize. */
+function spellings(word) {
+  for (const [full, short] of Object.entries(SHORT_FORMS)) {
+    if ([full, short, `${short}.`].includes(word)) return `(?:${full}|${short}\\.)`;
+  }
+  return word.replace(/[.*+?^${}()|[\]\\]/g, "\\$&").replace(/(?<=..[iy])[sz](?=[aei])/g, "[sz]");
+}
+
 /** A pattern for `words` at the start of a word. A number must end there too: 3.4 is not 3.45. */
 function patternFor(words) {
-  const escaped = words.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
-  return new RegExp(`(?<![\\p{L}\\d])${escaped}${/\d$/.test(words) ? "(?!\\d)" : ""}`, "gu");
+  const phrase = words.split(" ").map(spellings).join("(?:['’]s)? ");
+  return new RegExp(`(?<![\\p{L}\\d])${phrase}${/\d$/.test(words) ? "(?!\\d)" : ""}`, "gu");
+}
+
+/** Whether the query names the passage. A statement's heading also holds its number and source. */
+function isNamed(kind, heading, query) {
+  if (kind === "statement") return query.split(" ").every((word) => count(word, heading));
+  return heading === query || heading === `${query}s`;
 }
 
 function count(words, text) {
@@ -37,7 +54,7 @@ function score(passage, query) {
   let total = Math.log1p(Math.min(...counts));
   total += PHRASE_IN_TEXT * Math.log1p(count(query, text));
   if (count(query, heading) && passage.kind !== "claim") total += PHRASE_IN_HEADING;
-  if (heading === query || heading === `${query}s`) total += NAMED[passage.kind];
+  if (isNamed(passage.kind, heading, query)) total += NAMED[passage.kind];
   return SECOND_HAND.test(passage.url) ? total * SECOND_HAND_SHARE : total;
 }
 
@@ -59,7 +76,7 @@ function excerpt(text, query) {
 }
 
 function showResults(typed) {
-  const query = fold(typed).trim().replace(/\s+/g, " ").replace(PLURAL, "");
+  const query = fold(typed).replace(QUOTES_AND_POSSESSIVES, "").trim().replace(/\s+/g, " ").replace(PLURAL, "");
   if (!query) return;
   const ranked = PASSAGES.map((passage) => ({ ...passage, score: score(passage, query) }))
     .filter((passage) => passage.score > 0)

@@ -16,7 +16,7 @@ from manifold_book.site.sources import default_root
 
 PAGES = re.findall(r"(?:root|file): (\S+)", (default_root() / "_toc.yml").read_text())
 CHAPTERS = [name for name in PAGES if "/chapters/" in name]
-PHONE, DESKTOP = {"width": 390, "height": 800}, {"width": 1280, "height": 900}
+PHONE, DESKTOP = {"width": 390, "height": 800}, {"width": 1280, "height": 800}
 PATIENCE = 120_000  # milliseconds, for a server to start on a busy machine
 
 

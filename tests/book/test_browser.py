@@ -32,7 +32,7 @@ def anchors(path):
         return {"", *map(bytes.decode, re.findall(rb'\bid="([^"]*)"', file.read()))}
 
 
-@pytest.mark.parametrize("name", PAGES)
+@pytest.mark.parametrize("name", [*PAGES, "book/manual/api/stochastic/class_GPMetric"])
 def test_page(visit, name):
     page = visit(name)
     assert page.locator(".math:not(:has(mjx-container)), mjx-merror").count() == 0
@@ -75,6 +75,12 @@ def test_a_chapter_on_a_desktop(visit, name):
         expect(page.locator(opening).first).to_be_in_viewport(ratio=0.99)
     expect(page.locator(".claim[id]:visible")).to_have_count(0)
     assert page.locator("article a .std-term").count() > 2
+    first_fold = page.locator("article summary").first
+    expect(first_fold).to_have_text("Show the set-up")
+    answer = page.locator("article .admonition.tip").first
+    assert first_fold.bounding_box()["y"] > answer.bounding_box()["y"]
+    stray = "all => all.filter(e => /^[.,;:]/.test(e.nextSibling?.nodeValue ?? '')).length"
+    assert page.eval_on_selector_all(":not(.unbroken) > span.math", stray) == 0
     page.evaluate(OPEN_EVERY_FOLD)
     page.add_style_tag(content="html .bd-article pre { white-space: pre !important }")
     too_wide = "all => all.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.textContent)"
@@ -105,10 +111,12 @@ def test_a_chapter_on_a_phone(visit, name):
 
 
 def test_a_chapter_prints_whole_and_dark_on_white(visit):
-    page = visit(CHAPTERS[-1], DESKTOP, theme="dark")
+    page = visit("book/chapters/random_distances", DESKTOP, theme="dark")
     solution = page.locator(".sd-summary-content p").last
     printed = " ".join(page.extract_text() for page in PdfReader(io.BytesIO(page.pdf())).pages)
     assert "Rules out" in printed and "Show the" not in printed
+    assert "use_style()" in printed  # folded code
+    assert "References" in printed and "Expected path length on random manifolds" in printed
     words = re.findall(r"[a-eg-z]{6,}", solution.text_content())  # an f may become a ligature
     assert words and all(word in printed for word in words)
     page.emulate_media(media="print")
@@ -137,6 +145,9 @@ def test_the_ledger_filters_and_links_to_the_evidence(visit):
     assert wanted and links.all_inner_texts() == wanted
     links.last.click()
     expect(page.locator(f"#claim-{wanted[-1]}")).to_be_in_viewport()
+    page.go_back()
+    expect(page.locator("select[name=Kind]")).to_have_value("erratum")
+    expect(page.locator("article section section tbody tr:visible")).to_have_count(len(wanted))
 
 
 @pytest.mark.parametrize(
@@ -146,7 +157,9 @@ def test_the_ledger_filters_and_links_to_the_evidence(visit):
         ("Tangent spaces", "glossary.html#term-tangent-space"),
         ("baraniuk-wakin", "random_projections.html#claim-baraniuk-wakin"),
         ("Example 3.4", "stochastic_metrics.html"),
-        ("fit_gplvm", "stochastic.html#lib.stochastic.fit_gplvm"),
+        ("fit_gplvm", "fit_gplvm.html"),
+        ("GPMetric.decode", "GPMetric.html#lib.stochastic.GPMetric.decode"),
+        ("normalization", ".html#"),
     ],
 )
 def test_search_from_disk(visit, query, first):
@@ -156,6 +169,30 @@ def test_search_from_disk(visit, query, first):
     assert all(excerpts) and not re.search(r"\\[a-z(\[]", " ".join(excerpts))
 
 
+@pytest.mark.parametrize(
+    ("query", "chapter"),
+    [
+        ("Proposition 4.6", "expected_length"),
+        ('"Proposition 4.6"', "expected_length"),
+        ("Prop. 4.6", "expected_length"),
+        ("Pelletier", "density_rates"),
+        ("Pelletier's theorem", "density_rates"),
+    ],
+)
+def test_search_puts_the_statement_first(visit, query, chapter):
+    page = visit("search", query=f"?q={quote(query)}")
+    page.locator("#search-results a").first.click()
+    expect(page.locator("div.proof:target")).to_be_visible()
+    assert f"{chapter}.html" in page.url
+
+
+def test_a_function_links_to_what_it_returns(visit):
+    page = visit("book/manual/api/geometry/geodesic")
+    page.locator("article a", has_text="Geodesic").last.wait_for()
+    page.locator("article a[href*=class_Geodesic]").first.click()
+    expect(page.locator("article")).to_contain_text("converged")
+
+
 def test_a_query_stays_text(visit):
     page = visit("search", query="?q=" + quote("<img src=x> (*"))
     expect(page.locator("#search-summary")).to_contain_text("“<img src=x> (*”: none")
@@ -163,7 +200,7 @@ def test_a_query_stays_text(visit):
 
 @pytest.mark.parametrize("theme", ["light", "dark"])
 @pytest.mark.parametrize(
-    "name", [PAGES[0], CHAPTERS[0], "book/ledger", "book/manual/api/learning", "search"]
+    "name", [PAGES[0], CHAPTERS[0], "book/ledger", "book/manual/api/atlas/class_Atlas", "search"]
 )
 def test_accessibility(visit, name, theme):
     page = visit(name, DESKTOP, theme=theme, query="?q=reach" if name == "search" else "")
@@ -230,6 +267,8 @@ def test_a_download_keeps_the_code_and_the_numbers(site, name):
     assert sources(plain, "code") == sources(stored, "code")
     prose, cited = (" ".join(sources(notebook, "markdown")) for notebook in (plain, stored))
     assert not re.findall(r"\{(?:glue|cite|doc|prf|term|numref)", prose)
+    assert "pip install ." in prose
+    assert ("## References" in prose) == ("{cite" in cited)
     for output in (output for cell in stored.cells for output in cell.get("outputs", [])):
         glued = output.get("metadata", {}).get("scrapbook")
         if glued and f"`{glued['name']}`" in cited:

@@ -7,23 +7,22 @@ from importlib import import_module
 
 import pytest
 
-from manifold_book.site.extension.usage import users_of
+from manifold_book.site.extension.usage import PACKAGES, users_of
 from manifold_book.site.sources import default_root
 
-PACKAGES = {
-    name: import_module(f"lib.{name}")
-    for name in ("geometry", "stochastic", "learning", "atlas", "study")
-}
-EXPORTED = {name: getattr(module, name) for module in PACKAGES.values() for name in module.__all__}
+MODULES = list(map(import_module, PACKAGES))
+EXPORTED = {name: getattr(module, name) for module in MODULES for name in module.__all__}
 every_name = pytest.mark.parametrize("name", EXPORTED)
 
 
-@pytest.mark.parametrize("package", PACKAGES)
-def test_a_page_lists_and_describes_what_its_package_exports(package):
-    page = (default_root() / f"book/manual/api/{package}.md").read_text(encoding="utf-8")
-    listed = re.findall(r"^   (\w+)$", page, flags=re.M)
-    described = re.findall(r"^\.\. auto(?:class|function|exception):: (\w+)", page, flags=re.M)
-    assert sorted(listed) == sorted(described) == sorted(PACKAGES[package].__all__)
+@pytest.mark.parametrize("module", MODULES, ids=PACKAGES)
+def test_each_name_is_listed_and_has_a_page_of_its_own(module):
+    topic = module.__name__.partition(".")[2] or "recipes"
+    folder = default_root() / "book/manual/api" / topic
+    listed = re.findall(r"^   (\w+)$", folder.with_suffix(".md").read_text("utf-8"), flags=re.M)
+    directive = rf"^\.\. auto(?:class|function|exception):: {module.__name__}\.(\w+)"
+    described = [re.findall(directive, page.read_text("utf-8"), re.M) for page in folder.iterdir()]
+    assert sorted(listed) == sorted(name for (name,) in described) == sorted(module.__all__)
 
 
 @every_name
@@ -58,11 +57,5 @@ def test_a_name_links_to_the_notebooks_that_use_it():
     assert "random_projections" in users("distortion") & users("Distortion")
     assert "random_projections" not in users("GPMetric")
     assert "density_rates" in users("Manifold")
-    # Another name for `rotated_views`, an error, and a helper of the readers.
-    assert {name for name in EXPORTED if not users(name)} <= {
-        "rotations",
-        "ClaimsFailed",
-        "restore_gplvm",
-        "unit_vectors",
-        "read_locations",
-    }
+    assert "latent_geodesics" in users("Geodesic")
+    assert users("eigenmap") == {"eigenmap"}

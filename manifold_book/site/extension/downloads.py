@@ -17,6 +17,10 @@ from nbformat import NotebookNode
 from sphinx.application import Sphinx
 
 _CELL_MARK = "\ue000"  # a private-use character, which no prose holds
+_HOW_TO_INSTALL = """\
+*To run this notebook, install the book's packages, `lib` and `manifold_book`. In a clone of its
+sources, run `pip install .` in a new environment with Python 3.11.5 or newer, and start JupyterLab
+from that environment. They are not on PyPI.*"""
 
 
 class _ToMarkdown(MarkdownConverter):
@@ -82,7 +86,7 @@ def plain_notebook(notebook: NotebookNode, page: BeautifulSoup) -> NotebookNode:
         cell.replace_with(page.new_tag("p", string=_CELL_MARK), *captions)
     markdown = _ToMarkdown(heading_style="atx").convert_soup(page)
     passages = iter(markdown.split(_CELL_MARK))
-    cells = _prose(next(passages))
+    cells = _prose(next(passages)) + _prose(_HOW_TO_INSTALL)
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cells.append(_without_glue(cell))

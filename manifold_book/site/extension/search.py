@@ -11,7 +11,7 @@ from pathlib import Path
 from bs4 import BeautifulSoup, Tag
 from pylatexenc.latex2text import LatexNodes2Text
 
-_NOT_PROSE = ".headerlink, .cell_input, .toctree-wrapper, .slider, summary, script, style"
+_NOT_PROSE = ".headerlink, .cell_input, .toctree-wrapper, .slider, .cited, summary, script, style"
 _BLOCKS = "p, div, td, th, li, dt, dd, br"
 
 
@@ -33,20 +33,23 @@ def _passages_of(site: Path, address: str) -> Iterator[dict[str, str]]:
     title = _words(article.h1)
 
     def passage(kind: str, anchor: Tag, heading: Tag, body: Tag) -> dict[str, str]:
-        name = _words(heading)
-        heading.extract()
+        name = _words(heading.extract())
         place = {"kind": kind, "page": title, "url": f"{address}#{anchor['id']}"}
         return place | {"heading": name, "text": _words(body.extract())}
 
     # Inner parts go first, and are taken out, so that no words count twice.
     for claim in article.select(".claim[id]"):
         yield passage("claim", claim, claim.select("b")[0], claim)
+    for statement in article.select("div.proof[id]:has(> .admonition-title)"):
+        yield passage("statement", statement, statement.select(".admonition-title")[0], statement)
     terms = article.select("dl.glossary > dt[id]")
     definitions = [term.find_next_siblings("dd")[0] for term in terms]  # synonyms share one
     for term, definition in zip(terms, definitions, strict=True):
         yield passage("definition", term, term, definition)
     for signature in reversed(article.select("dl.py > dt[id]")):
         name, text = signature.select(".descname")[0], signature.find_next_siblings("dd")[0]
+        if signature.find_parent("dd"):  # a method is known by its class
+            name.string = ".".join(str(signature["id"]).split(".")[-2:])
         yield passage("name", signature.extract(), name, text)
     for heading in reversed(article.select("section[id] > :is(h1, h2, h3, h4)")):
         section = heading.find_parents("section")[0]

@@ -1,8 +1,9 @@
-"""In the reference, a link from each name to the notebooks that use it."""
+"""In the reference, links from each name to what it returns, and to the notebooks that use it."""
 
 import inspect
 import re
-import sys
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,23 @@ from sphinx.application import Sphinx
 
 from manifold_book.site.sources import imported_names, notebooks
 
+PACKAGES = (
+    "lib.geometry",
+    "lib.stochastic",
+    "lib.learning",
+    "lib.atlas",
+    "lib.study",
+    "manifold_book",
+)
+
 
 def add_links(app: Sphinx, what: str, name: str, obj: Any, options: Any, lines: list[str]) -> None:
-    """End the docstring of an exported function or class with the notebooks that use it."""
+    """End a docstring with a description of its result, and with the notebooks that use it."""
+    for package in map(import_module, PACKAGES):
+        for returned in _returned_names(obj).intersection(package.__all__):
+            summary = str(inspect.getdoc(getattr(package, returned))).partition("\n")[0]
+            link = f":class:`~{package.__name__}.{returned}`"
+            lines += ["", ".. rubric:: The result", "", f"{link}: {summary}", ""]
     if what not in ("class", "exception", "function"):
         return
     root = Path(app.srcdir)
@@ -31,15 +46,20 @@ def users_of(target: Any, root: Path) -> list[Path]:
     ]
 
 
+@cache
 def _imported_objects(path: Path) -> list[Any]:
-    # Autodoc has loaded the package that it is describing, and only that one matters.
-    names = [(module, name) for module, name in imported_names(path) if module in sys.modules]
-    return [getattr(sys.modules[module], name, None) for module, name in names]
+    return [getattr(import_module(module), name, None) for module, name in imported_names(path)]
 
 
 def _leads_to(imported: Any, target: Any) -> bool:
     """Whether `imported` returns a `target`, or is a kind of one."""
     if inspect.isclass(imported):
         return target in imported.__mro__
-    returned = str(getattr(imported, "__annotations__", {}).get("return"))
-    return bool(re.search(rf"\b{target.__name__}\b", returned))
+    return target.__name__ in _returned_names(imported)
+
+
+def _returned_names(function: Any) -> set[str]:
+    """The names of the classes in a function's return annotation."""
+    return set(
+        re.findall(r"\b[A-Z]\w+", str(getattr(function, "__annotations__", {}).get("return")))
+    )
