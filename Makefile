@@ -3,7 +3,7 @@ PYTHON ?= python3
 NEWEST_PYTHON ?= 3.14
 PORT ?= 8000
 .DEFAULT_GOAL := book
-.PHONY: book test env serve preview pdf update lock bench mutants seeds test-install test-newest test-lowest clean help
+.PHONY: book test env serve preview pdf update lock pytorch bench mutants seeds test-install test-newest test-lowest clean help
 
 # An active conda environment counts as ours if the command is installed in it.
 ifneq ($(and $(CONDA_PREFIX),$(wildcard $(CONDA_PREFIX)/bin/manifold-book)),)
@@ -57,6 +57,9 @@ update: env ## Rewrite the stored outputs, the ledger and the errata; ONLY=name 
 lock: env ## Rewrite requirements.txt from pyproject.toml
 	$(RUN) uv pip compile --quiet --universal --python-version 3.11.5 --no-header --no-annotate \
 	--extra test --extra cluster --extra formats pyproject.toml -o requirements.txt
+
+pytorch: env ## Add PyTorch to the environment, so that `make test` runs its tests too
+	$(RUN) pip install --quiet --disable-pip-version-check torch==2.13.0
 
 bench: env ## Time each job beside its peer, and rewrite the performance page
 	$(RUN) pip install --quiet --disable-pip-version-check -e ".[bench]"
