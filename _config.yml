@@ -36,6 +36,8 @@ sphinx:
     autodoc_member_order: bysource
     autodoc_inherit_docstrings: false
     autodoc_typehints: none
+    autodoc_default_options: # scikit-learn adds these to an estimator, with links to its own manual
+      exclude-members: set_fit_request, set_score_request
     autosummary_generate: false
     add_module_names: false
     napoleon_use_ivar: true
