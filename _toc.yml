@@ -22,6 +22,7 @@ parts:
   - caption: Past the sources
     chapters:
       - file: book/chapters/random_distances
+      - file: book/chapters/random_decoders
       - file: book/chapters/samples_to_geometry
       - file: book/chapters/learned_atlas
   - caption: What was found

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 
 from lib.geometry.arrays import TINY, Field, as_rows, every_nth, require_finite
 from lib.geometry.chords import RoughMap, rough_along
@@ -16,11 +17,12 @@ from lib.geometry.errors import InputError
 from lib.geometry.maps import Map, as_map
 from lib.geometry.metrics import Metric, check_matrices
 
-_NEIGHBOURS = 16  # fewer would make the factor bumpy on the data, and more would blur their edge
-_MOST_POINTS = 2000  # every evaluation looks at all of them
+# Fewer neighbours would make the factor bumpy on the data, and more would blur their edge.
+_NEIGHBOUR_SHARE, _NEIGHBOURS = 0.06, (4, 16)
+_MOST_POINTS = 1000  # every evaluation looks at all of them
 _STEEPNESS = 2  # more would lengthen paths among the outer points, and less lets paths cut corners
 _EMPTY_SPACE_COST = 10  # so a path goes far round to avoid a hole, but can still cross a gap
-_QUERIES_AT_ONCE = 256
+_QUERIES_AT_ONCE = 64  # more would fall out of the cache
 _GAUSS_NODES = 0.5 + np.array([-0.5, 0.5]) / np.sqrt(3)
 _SAMPLES = 512  # of a network's speed along a curve; its kinks then leave about four digits
 _CUTS, _LEAST_JUMP = 4, 2e-4  # a piece is cut beside a jump of this share of the whole length
@@ -42,20 +44,22 @@ class DistanceFactor:
             raise InputError("points must hold the data's latent codes, to keep paths near them")
         self._centre = points.mean(axis=0)
         self._points = every_nth(points, _MOST_POINTS) - self._centre
-        self._count = min(_NEIGHBOURS, len(self._points) - 1)
-        squares = np.sort(self._squared_distances(self._points), axis=1)
-        self._precisions = 1 / (squares[:, 1 : self._count + 1].mean(axis=1) + TINY)
-
-    def _squared_distances(self, z: np.ndarray) -> np.ndarray:
-        return np.sum(z**2, axis=1)[:, None] - 2 * z @ self._points.T + np.sum(self._points**2, 1)
+        count = len(self._points)
+        self._count = min(int(np.clip(count * _NEIGHBOUR_SHARE, *_NEIGHBOURS)), count - 1)
+        distances, _ = KDTree(self._points).query(self._points, self._count + 1)
+        self._precisions = 1 / (np.mean(distances[:, 1:] ** 2, axis=1) + TINY)
+        # ‖z − x‖² = (z, ‖z‖², 1) · (−2x, 1, ‖x‖²), so one product gives all scaled distances.
+        terms = [-2 * self._points.T, np.ones(count), np.sum(self._points**2, axis=1)]
+        self._terms = np.vstack(terms) * self._precisions
 
     def __call__(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """c² and its gradient, at points (..., d)."""
         rows = z.reshape(-1, z.shape[-1]) - self._centre
+        terms = np.column_stack([rows, np.sum(rows**2, axis=1), np.ones(len(rows))])
         nearest = np.empty((len(rows), self._count), dtype=int)
         for first in range(0, len(rows), _QUERIES_AT_ONCE):
             block = slice(first, first + _QUERIES_AT_ONCE)
-            scaled = self._squared_distances(rows[block]) * self._precisions
+            scaled = terms[block] @ self._terms
             nearest[block] = np.argpartition(scaled, self._count, axis=1)[:, : self._count]
         offsets = rows[:, None] - self._points[nearest]
         pulls = offsets * self._precisions[nearest, None] / self._count
@@ -157,12 +161,15 @@ class DecoderMetric(Metric):
 
     def chord_lengths(self, z: np.ndarray, images: np.ndarray) -> np.ndarray:
         """The lengths (..., n) of a polygon's sides, from its n + 1 corners and their images."""
-        steps = np.diff(images, axis=-2)
-        lowered = self.lower(images[..., :-1, :] + steps / 2, steps)
-        squares = np.maximum(np.einsum("...k,...k->...", steps, lowered).astype(float), 0)
+        squares = self._squared_chords(images)
         if self.factor:
             squares *= self.side_weights(z[..., :-1, :], z[..., 1:, :])[0]
         return np.sqrt(squares)
+
+    def _squared_chords(self, images: np.ndarray) -> np.ndarray:
+        steps = np.diff(images, axis=-2)
+        lowered = self.lower(images[..., :-1, :] + steps / 2, steps)
+        return np.maximum(np.einsum("...k,...k->...", steps, lowered).astype(float), 0)
 
     def always_needs_polygons(self, z: np.ndarray) -> bool:
         """Whether splines are ruled out for all points like `z`, (N, d), wherever they lie."""
@@ -186,7 +193,11 @@ class DecoderMetric(Metric):
         rough = rough_along(self.decoder, path) or RoughMap(self.decoder)
         u, images = rough.vertices(path)
         self.check_images(images, path(u))
-        return u, self.chord_lengths(path(u), images)
+        squares = self._squared_chords(images)
+        if self.factor:  # it is smooth, and needs far fewer samples than the kinks do
+            nodes = np.linspace(0, 1, _SAMPLES + 1)
+            squares *= np.interp((u[1:] + u[:-1]) / 2, nodes, self.factor(path(nodes))[0])
+        return u, np.sqrt(squares)
 
     def _sampled_pieces(self, path: Field, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The midpoint rule, with those pieces cut finer beside which the speed jumps."""

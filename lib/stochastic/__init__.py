@@ -8,25 +8,10 @@ Read the files in this order:
 - `decoders`: the expected metrics of an autoencoder and of an ensemble of networks.
 - `fisher`: the metric of a decoder that gives a distribution.
 - `gplvm`: fitting a Gaussian process to data whose latent points are unknown.
+
+The public names are listed in `__init__.pyi`. Each is loaded when first used, and so is GPy.
 """
 
-from lib.stochastic.decoders import EnsembleMetric, MeanStdMetric
-from lib.stochastic.expected_geodesics import expected_geodesic
-from lib.stochastic.fisher import FisherMetric
-from lib.stochastic.gp_metric import GPMetric, straying
-from lib.stochastic.gplvm.fit import fit_gplvm
-from lib.stochastic.gplvm.models import restore_gplvm
-from lib.stochastic.norms import expected_norm, norm_gap
+import lazy_loader
 
-__all__ = [
-    "EnsembleMetric",
-    "FisherMetric",
-    "GPMetric",
-    "MeanStdMetric",
-    "expected_geodesic",
-    "expected_norm",
-    "fit_gplvm",
-    "norm_gap",
-    "restore_gplvm",
-    "straying",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,6 +6,7 @@ An autoencoder's randomness is noise on its outputs. An ensemble's is the choice
 import copy
 from collections.abc import Iterable
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,6 @@ from lib.geometry.arrays import TINY, Field, as_count
 from lib.geometry.maps import Map, NetworkMap, Stack, as_map
 from lib.geometry.pullbacks import DecoderMetric
 from lib.geometry.randomness import Seed, as_generator
-from lib.stochastic.gp_metric import as_weight
 
 
 class MeanStdMetric(DecoderMetric):
@@ -231,6 +231,16 @@ class ExpectedLength(DecoderMetric):
         speeds = np.linalg.norm(members, axis=-1, keepdims=True).astype(float)
         weights = speeds.mean(axis=-2, keepdims=True) / np.where(speeds > 0, speeds, np.inf)
         return _spread(members * weights, root).reshape(steps.shape) / members.shape[-2]
+
+
+def as_weight(weight: float | str) -> float | None:
+    """A variance weight as a number, or None for "auto"."""
+    if isinstance(weight, str) and weight == "auto":
+        return None
+    number = np.asarray(weight).item() if np.size(weight) == 1 else None
+    if not isinstance(number, Real) or not 0 <= float(number) < np.inf:
+        raise InputError(f'variance_weight must be finite and ≥ 0, or "auto", got {weight!r}')
+    return float(number)
 
 
 def _spread(members: np.ndarray, factor: float) -> np.ndarray:

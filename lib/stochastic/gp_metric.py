@@ -21,7 +21,6 @@ of the squared speed vᵀE[JᵀJ]v is 2 H A Gᵀv, where H is the derivative of 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -32,6 +31,7 @@ from lib.geometry import InputError, Metric, integrate_along
 from lib.geometry.arrays import TINY, Field, as_count, as_rows, spread_out
 from lib.geometry.curves import require_curve, trace
 from lib.geometry.randomness import Seed, as_generator
+from lib.stochastic.decoders import as_weight
 from lib.stochastic.expected_speed import expected_speed
 from lib.stochastic.gplvm.encoding import encode
 from lib.stochastic.posterior import Posterior, in_blocks, read_posterior
@@ -258,16 +258,6 @@ class FastMetric:
 _EMPTY_SPACE_COST = 10
 _MOST_VARIANCE = 4  # on the data, in units of the mean's term
 _MOST_STEPS = 500  # enough for a median
-
-
-def as_weight(weight: float | str) -> float | None:
-    """A variance weight as a number, or None for "auto"."""
-    if isinstance(weight, str) and weight == "auto":
-        return None
-    number = np.asarray(weight).item() if np.size(weight) == 1 else None
-    if not isinstance(number, Real) or not 0 <= float(number) < np.inf:
-        raise InputError(f'variance_weight must be finite and ≥ 0, or "auto", got {weight!r}')
-    return float(number)
 
 
 def automatic_weight(posterior: Posterior) -> float:

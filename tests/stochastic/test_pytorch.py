@@ -70,7 +70,7 @@ def image_length(module, curve):
 
 
 def test_importing_the_library_does_not_load_pytorch():
-    code = "import sys, lib.geometry, lib.stochastic; sys.exit('torch' in sys.modules)"
+    code = "import sys; from lib.stochastic import EnsembleMetric; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=default_root(), check=True)
 
 

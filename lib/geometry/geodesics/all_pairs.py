@@ -288,6 +288,7 @@ _FINENESS = Fineness(core=128, margin=8, reach=4)  # 48 directions: at most 0.8%
 _NEIGHBOURS_IN_PLANE = 12  # for pairs that are nearer to each other than to the lattice's nodes
 _NEIGHBOURS_ABOVE = 60  # without a lattice, these alone must offer every direction
 _CHORDS_PER_EDGE = 3  # through a network; they cut corners about as much as a geodesic does
+_CHORD_EDGES = 40_000  # a network's codes lie far apart, so join as many pairs as time allows
 _PIECES_OF_LINE = 4096
 _TRIAL_SOURCES = 40  # their paths show which parts of the graph are worth searching
 _ROWS_AT_ONCE = 100  # each has an entry for every vertex, and each batch moves the progress bar
@@ -334,6 +335,8 @@ def _edges_with(metric: Metric, points: np.ndarray) -> csr_array:
     vertices = np.concatenate([points, graph.vertices])
     if isinstance(graph, Lattice):
         among, n_neighbours = points, _NEIGHBOURS_IN_PLANE
+    elif isinstance(graph, ChordGraph):
+        among, n_neighbours = points, max(_NEIGHBOURS_ABOVE, _CHORD_EDGES // len(points))
     else:
         among, n_neighbours = vertices, _NEIGHBOURS_ABOVE
 

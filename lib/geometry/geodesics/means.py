@@ -22,6 +22,7 @@ from lib.geometry.errors import InputError, InvalidMetric
 from lib.geometry.geodesics.all_pairs import graph_distances
 from lib.geometry.geodesics.exponential import first_velocity
 from lib.geometry.geodesics.geodesic import POLISHED_RTOL, Problem, solve_all
+from lib.geometry.geodesics.polygons import POLYGON_RTOL
 from lib.geometry.manifolds.manifold import Manifold
 from lib.geometry.manifolds.sphere import Sphere
 from lib.geometry.manifolds.torus import Torus
@@ -131,7 +132,7 @@ def frechet_mean(
         unexplained[chosen] = False
         with suppress(InputError):  # the metric may be singular at some of the data
             latest = _descend(space, points, shares, starts[chosen])
-        if latest.variance < (1 - space.tolerance) * state.variance:
+        if latest.variance < (1 - (space.least_gain or space.tolerance)) * state.variance:
             state = latest
 
     converged = bool(state.slope <= space.converged_below * np.sqrt(state.variance))
@@ -153,6 +154,7 @@ class _OnManifold:
     tolerance = 1e-12  # for the average logarithm's norm over the spread
     converged_below = 1e-2
     variance_error = 1e-9
+    least_gain = 0.0  # of the variance, for a step to count as progress
     most_restarts = 30
 
     def __init__(self, manifold: Manifold) -> None:
@@ -197,6 +199,7 @@ class _InMetric:
     """Steps are straight in the coordinates. That changes the way to the mean, but not the mean."""
 
     variance_error = 0.1  # the starts' variances come from a graph
+    least_gain = 0.0
     most_restarts = 3
 
     def __init__(self, metric: Metric, points: np.ndarray) -> None:
@@ -206,7 +209,8 @@ class _InMetric:
         self._problem = Problem(metric, rtol)
         self._problem.checked_ends(points[0], points[-1])
         if self._problem.is_batched(points):  # a step would then gain less than a length's error
-            self._problem, self.tolerance, self.converged_below = Problem(metric, None), 1e-2, 5e-2
+            self._problem, self.most_restarts = Problem(metric, None), 1
+            self.tolerance, self.converged_below, self.least_gain = 2e-2, 5e-2, POLYGON_RTOL
 
     def move(self, x: np.ndarray, v: np.ndarray) -> np.ndarray:
         return x + v
@@ -254,9 +258,13 @@ def _descend(
             size /= 2
             continue
         # Near the mean, the variance changes by less than its own error.
-        is_level = trial.variance <= (1 + space.tolerance) * state.variance
+        is_level = trial.variance <= (1 + (space.least_gain or space.tolerance)) * state.variance
         if trial.variance < state.variance or (is_level and trial.slope < state.slope):
-            state, size, failures = trial, _next_size(space, state, trial, size), 0
+            is_slight = (
+                space.least_gain and trial.variance > (1 - space.least_gain) * state.variance
+            )
+            failures = failures + 1 if is_slight else 0
+            state, size = trial, _next_size(space, state, trial, size)
         else:
             size, failures = min(size, 1) / 2, failures + 1
     return state

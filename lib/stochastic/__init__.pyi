@@ -1,0 +1,10 @@
+from .decoders import EnsembleMetric as EnsembleMetric
+from .decoders import MeanStdMetric as MeanStdMetric
+from .expected_geodesics import expected_geodesic as expected_geodesic
+from .fisher import FisherMetric as FisherMetric
+from .gp_metric import GPMetric as GPMetric
+from .gp_metric import straying as straying
+from .gplvm.fit import fit_gplvm as fit_gplvm
+from .gplvm.models import restore_gplvm as restore_gplvm
+from .norms import expected_norm as expected_norm
+from .norms import norm_gap as norm_gap
