@@ -18,6 +18,7 @@ parts:
       - file: book/chapters/random_projections
       - file: book/chapters/laplacian_convergence
       - file: book/chapters/density_rates
+      - file: book/chapters/density_in_practice
       - file: book/chapters/intrinsic_dimension
   - caption: Past the sources
     chapters:
