@@ -9,24 +9,34 @@ The script that zooms is book/_static/report/plots.js. It tells the parts of a p
 - "zoomed": whatever else lies in the data's coordinates, such as paths and shading.
 - "pinned": text that moves with its point, and keeps its size.
 - "still": what is true only of the whole view, and so is hidden in any other.
+
+A map's land and shading are pixels in the picture, since as SVG they would take tens of megabytes.
+Their outlines come along in a compact form, and the script draws them again at each zoom.
 """
 
 import base64
+import hashlib
 import io
 import itertools
 import os
 import re
 import warnings
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
 import matplotlib
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.collections import PathCollection, QuadMesh
+from matplotlib.colors import to_hex
+from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.path import Path
 from matplotlib.text import Annotation, Text
 from matplotlib.ticker import ScalarFormatter
 
@@ -42,6 +52,16 @@ _MOST_DOTS = 2000  # in one plot; more are far smaller and quicker as pixels
 
 _DECIMALS = 7  # of a place, as a share of the axes: under a pixel at the deepest zoom
 _LONGEST_CELL = 120  # characters of an id or a label under the pointer
+_OUTLINE_STEPS = 2**14  # across a map, to which its outlines are rounded: 2 km on the world
+
+
+class MapFrame(Artist):
+    """Marks axes as a map within an `outline`. The `facts` let the script draw its graticule."""
+
+    def __init__(self, outline: Patch, facts: dict[str, Any]) -> None:
+        super().__init__()
+        self.outline, self.facts = outline, facts
+        self.set_in_layout(False)
 
 
 def show_figure(figure: Figure) -> None:
@@ -99,7 +119,9 @@ def _for_report(figure: Figure) -> dict[str, Any]:
     picture = _as_svg(figure)  # which also settles the layout
     for legend in legends:
         legend.set_visible(True)
-    return {"svg": picture, "legend": keys, "plots": [_plot(*plot) for plot in plots.items()]}
+    outlines: dict[str, str] = {}
+    facts = [_plot(ax, layers) | _map(ax, outlines) for ax, layers in plots.items()]
+    return {"svg": picture, "legend": keys, "plots": facts, "outlines": outlines}
 
 
 def _name_parts(ax: Axes, numbers: Iterator[int]) -> None:
@@ -111,6 +133,7 @@ def _name_parts(ax: Axes, numbers: Iterator[int]) -> None:
     for extra in [*ax.artists, ax.xaxis.get_offset_text(), ax.yaxis.get_offset_text()]:
         roles[extra] = "rows" if isinstance(extra, Rows) else "still"
     for part, role in roles.items():
+        role = "still" if part.get_gid() == "still" else role
         part.set_gid(f"{role}-{next(numbers)}")
 
 
@@ -130,6 +153,41 @@ def _plot(ax: Axes, layers: list[Rows]) -> dict[str, Any]:
         "pins": {name: _shares(ax, xy).tolist() for name, xy in anchors.items() if xy is not None},
         "layers": [_layer(ax, rows) for rows in layers],
     }
+
+
+def _map(ax: Axes, outlines: dict[str, str]) -> dict[str, Any]:
+    """The shapes behind a map's pixels, from the bottom. Their vertices are added to `outlines`."""
+    if not (frames := ax.findobj(MapFrame)):
+        return {}
+
+    def stored(part: Any, path: Path) -> str:
+        packed = _packed((part.get_transform() - ax.transAxes).transform_path(path))
+        name = hashlib.sha256(packed.encode()).hexdigest()[:12]  # two maps may share their land
+        outlines[name] = packed
+        return name
+
+    shapes = []
+    parts: list[Any] = [*ax.patches, *ax.findobj(ContourSet)]
+    for part in sorted(parts, key=Artist.get_zorder):
+        if part.get_zorder() >= (ax.get_rasterization_zorder() or 0):
+            break
+        is_patch = isinstance(part, Patch)
+        is_filled = part.get_fill() if is_patch else part.filled
+        colours = np.reshape(part.get_facecolor() if is_filled else part.get_edgecolor(), (-1, 4))
+        width = 0 if is_filled else float(np.max(part.get_linewidth()))
+        paths = [part.get_path()] if is_patch else part.get_paths()
+        for path, colour in zip(paths, itertools.cycle(colours)):
+            shapes.append({"outline": stored(part, path), "colour": to_hex(colour), "width": width})
+    edge = stored(frames[0].outline, frames[0].outline.get_path())
+    return {"map": frames[0].facts | {"shapes": shapes, "edge": edge, "steps": _OUTLINE_STEPS}}
+
+
+def _packed(path: Path) -> str:
+    """Each vertex's step from the last in x, then all in y, then 1 where a new line starts."""
+    codes = np.full(len(path), Path.LINETO) if path.codes is None else np.asarray(path.codes)
+    steps = np.diff(np.round(_OUTLINE_STEPS * np.asarray(path.vertices)), axis=0, prepend=0)
+    numbers = np.concatenate([*steps.T, codes == Path.MOVETO]).astype("<i4")
+    return base64.b64encode(zlib.compress(numbers.tobytes())).decode()
 
 
 def _limits(ax: Axes, axis: Axis) -> list[float] | None:
@@ -158,6 +216,7 @@ def _looks(dots: Dots) -> list[dict[str, Any]]:
     dots.shapes.update_scalarmappable()
     colours = np.broadcast_to(_colours(dots), len(dots.members))
     look = {"marker": dots.marker, "size": float(np.sqrt(np.median(dots.shapes.get_sizes())))}
+    look["grows"] = dots.shapes.get_visible()  # hidden ones lie on shading, and must not cover it
     by_colour = pd.Series(dots.members).groupby(colours)
     return [look | {"colour": colour, "members": same.tolist()} for colour, same in by_colour]
 

@@ -88,7 +88,7 @@ def render_page(notebook: NotebookNode, root: Path, figures: Figures, data: str)
         styles = [root / "book/_static/book.css", root / "book/_static/report/page.css"]
         titles = {name: title(path) for name, path in notebooks(root).items()}
         page = _self_contained(site, styles, titles)
-    _fill_placeholders(page, figures, root / "book/_static/report/plots.js")
+    _fill_placeholders(page, figures, root / "book/_static/report")
     if is_report:
         _finish(page, Path(data).name)
     return str(page).encode()
@@ -197,7 +197,7 @@ def _with_placeholders(cells: list[NotebookNode], figures: Figures) -> list[Note
     return cells
 
 
-def _fill_placeholders(page: Any, figures: Figures, script: Path) -> None:
+def _fill_placeholders(page: Any, figures: Figures, scripts: Path) -> None:
     """Put each figure in its box."""
     for (i, j), figure in figures.items():
         if not (box := page.find(id=f"figure-{i}-{j}")):  # its cell's output was removed
@@ -214,7 +214,14 @@ def _fill_placeholders(page: Any, figures: Figures, script: Path) -> None:
             facts = json.dumps(figure["plots"], separators=(",", ":")).replace("<", r"\u003c")
             box.append(page.new_tag("script", type="application/json", string=facts))
     if page.select(".plot > script"):
-        page.body.append(page.new_tag("script", string=script.read_text(encoding="utf-8")))
+        outlines = {
+            k: text for figure in figures.values() for k, text in figure["outlines"].items()
+        }
+        attributes = {"id": "outlines", "type": "application/json"}
+        page.body.append(page.new_tag("script", attrs=attributes, string=json.dumps(outlines)))
+        for name in "maps.js", "plots.js":
+            source = (scripts / name).read_text(encoding="utf-8")
+            page.body.append(page.new_tag("script", string=source))
 
 
 def _legend(page: BeautifulSoup, keys: list[dict[str, str]]) -> Tag:

@@ -1,5 +1,6 @@
 // Makes a report's scatter plots zoom, and name the row under the pointer.
-// Each is an SVG picture, complete without this script. lib/study/reports/zoom.py names its parts.
+// Each is an SVG picture, complete without this script. manifold_book/reports/figures.py names its
+// parts, and maps.js draws what lies under the dots of a map.
 "use strict";
 
 const DEEPEST_ZOOM = 10000; // places are stored to seven digits
@@ -9,7 +10,8 @@ const REACH = { mouse: 10, touch: 24 }; // pixels from the pointer to a dot that
 const MOST_SHAPES = 10000; // more dots than this are drawn as squares, which is far quicker
 const TOTAL_INK = 6000; // as in scatter.py: the dots in view share this area, in points²
 const LARGEST_DOT = 5;
-const TICK_SPACING = [60, 35]; // points, across and up
+const TICK_SPACING = 55; // points
+const LONGEST_LEVEL_TICK = 4; // characters that fit beside the frame; longer numbers are turned upright
 
 const all = (selector, within) => [...within.querySelectorAll(selector)];
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
@@ -64,9 +66,16 @@ class Plot {
   prepareParts() {
     const clip = this.group.appendChild(svgElement("clipPath", { id: `${this.figure.id}-${this.id}` }));
     clip.append(svgElement("rect", this.frame));
-    // Shading that was turned into pixels has no id.
-    const parts = all(':scope > :is(g, image):is(:not([id]), [id^="zoomed"], [id^="pinned"])', this.group);
-    const pictures = all(':scope > image[id^="image"]', this.group);
+    const parts = all(':scope > g:is([id^="zoomed"], [id^="pinned"])', this.group);
+    // What was turned into pixels has none of our ids.
+    const pictures = all(':scope > :is(g:not([id]), image)', this.group);
+    if (this.map) {
+      // A map's pixels give way to a canvas.
+      pictures.splice(0).forEach((picture) => picture.classList.add("at-rest"));
+      const holder = svgElement("foreignObject", { class: "when-zoomed", ...this.frame });
+      this.backdrop = new Backdrop(this, holder.appendChild(htmlElement("canvas")));
+      this.group.querySelector(".at-rest").after(holder);
+    }
     this.moving = [...parts, ...pictures].map((part) => wrap(part, svgElement("g", { class: "moving" })));
     this.windows = this.moving.map((part) => wrap(part, svgElement("g")));
     this.clip = `url(#${clip.id})`;
@@ -124,13 +133,21 @@ class Plot {
     }
     if (!isZoomed) return;
     this.layers.forEach((layer) => this.drawDots(layer));
-    this.ticks.replaceChildren(...this.ticksAlong(0), ...this.ticksAlong(1));
+    const labels = this.backdrop?.draw(this.clear(this.backdrop.canvas)) ?? [0, 1].flatMap((axis) => this.ticksAlong(axis));
+    const isUpright = labels.some(({ axis, text }) => axis === 1 && text.length > LONGEST_LEVEL_TICK);
+    this.ticks.replaceChildren(...labels.flatMap((label) => this.tick(label, isUpright)));
   }
 
-  drawDots({ canvas, looks, x, y }) {
+  /** Size a canvas to the frame, which empties it. Returns its pixels to a point. */
+  clear(canvas) {
     const pixels = this.surface.getBoundingClientRect().width * Math.max(2, devicePixelRatio) / this.frame.width;
     canvas.width = Math.round(this.frame.width * pixels);
     canvas.height = Math.round(this.frame.height * pixels);
+    return pixels;
+  }
+
+  drawDots({ canvas, looks, x, y }) {
+    const pixels = this.clear(canvas);
     const [left, bottom] = this.corner;
     const side = 1 / this.zoom;
     const isInView = (i) => x[i] >= left && x[i] <= left + side && y[i] >= bottom && y[i] <= bottom + side;
@@ -139,8 +156,8 @@ class Plot {
     const pen = canvas.getContext("2d");
     const [across, up] = [canvas.width * this.zoom, canvas.height * this.zoom];
     const bottomEdge = canvas.height;
-    looks.forEach(({ colour, marker, size }, group) => {
-      const radius = (pixels / 2) * Math.max(size, Math.min(LARGEST_DOT, Math.sqrt(TOTAL_INK / count)));
+    looks.forEach(({ colour, marker, size, grows }, group) => {
+      const radius = (pixels / 2) * Math.max(size, grows ? Math.min(LARGEST_DOT, Math.sqrt(TOTAL_INK / count)) : 0);
       pen.fillStyle = colour;
       for (const i of visible[group]) {
         const shape = count > MOST_SHAPES ? "s" : marker;
@@ -149,23 +166,42 @@ class Plot {
     });
   }
 
-  /** Ticks for the present view. Upright, they lie inside the frame, where long numbers have room. */
+  /** Ticks for the present view. */
   ticksAlong(axis) {
     if (!this.limits[axis]) return [];
     const [first, last] = this.limits[axis];
     const start = first + (last - first) * this.corner[axis];
     const span = (last - first) / this.zoom;
     const length = axis ? this.frame.height : this.frame.width;
-    const count = Math.max(3, Math.round(length / TICK_SPACING[axis]));
+    const count = Math.max(3, Math.round(length / TICK_SPACING));
     const ticks = ticksBetween(Math.min(start, start + span), Math.max(start, start + span), count);
-    return ticks.flatMap(([value, textContent]) => {
-      const share = (value - start) / span;
-      if (share < 0.03 || share > 0.97) return []; // its number would be cut by the frame
-      const [x, y] = this.inPicture(axis ? [0, share] : [share, 0]);
-      const end = axis ? { x2: x - 3.5, y2: y } : { x2: x, y2: y + 3.5 };
-      const place = axis ? { x: x + 3, y: y + 3 } : { x, y: y + 14, "text-anchor": "middle" };
-      return [svgElement("line", { x1: x, y1: y, ...end }), Object.assign(svgElement("text", place), { textContent })];
-    });
+    return ticks.map(([value, text]) => ({ axis, share: (value - start) / span, text }));
+  }
+
+  /** A label outside the frame, at a `share` of an `axis`, or else `at` a point in the view. */
+  tick({ axis, share, at, text }, isUpright) {
+    const writing = (attributes) => Object.assign(svgElement("text", attributes), { textContent: text });
+    if (at) {
+      const [x, y] = this.inPicture(at);
+      return [writing({ x: x + 2, y: y - 2 })];
+    }
+    if (share < 0.03 || share > 0.97) return []; // it would meet those of the other axis
+    const [x, y] = this.inPicture(axis ? [0, share] : [share, 0]);
+    const end = axis ? { x2: x - 3.5, y2: y } : { x2: x, y2: y + 3.5 };
+    let position = { x, y: y + 13, "text-anchor": "middle" };
+    if (axis && isUpright) position = { transform: `translate(${x - 6} ${y}) rotate(-90)`, "text-anchor": "middle" };
+    else if (axis) position = { x: x - 5, y: y + 3, "text-anchor": "end" };
+    return [svgElement("line", { x1: x, y1: y, ...end }), writing(position)];
+  }
+
+  /** The dot in view that is nearest to the median of those in view. The centre may well be empty. */
+  middleDot() {
+    const dots = this.layers.flatMap(({ x, y }) => x.map((_, i) => this.inView([x[i], y[i]])))
+      .filter((dot) => dot.every((share) => share >= 0 && share <= 1));
+    if (!dots.length) return [0.5, 0.5];
+    const [x, y] = [0, 1].map((i) => Float64Array.from(dots, (dot) => dot[i]).sort()[dots.length >> 1]);
+    const gap = (dot) => Math.hypot(dot[0] - x, dot[1] - y);
+    return dots.reduce((best, dot) => (gap(dot) < gap(best) ? dot : best));
   }
 
   /** The dot nearest to the pointer, if one is within reach. */
@@ -266,7 +302,7 @@ function toolsFor(plots) {
   tools.append(htmlElement("span", { textContent: hint }));
   const buttons = [["+", "Zoom in", BUTTON_STEP], ["−", "Zoom out", 1 / BUTTON_STEP], ["Reset", "Reset the zoom", 0]];
   for (const [textContent, ariaLabel, factor] of buttons) {
-    const onclick = () => plots.forEach((plot) => plot.move(factor));
+    const onclick = () => plots.forEach((plot) => plot.move(factor, factor > 1 ? plot.middleDot() : undefined, [0.5, 0.5]));
     tools.append(htmlElement("button", { textContent, ariaLabel, onclick }));
   }
   return tools;

@@ -70,12 +70,17 @@ class OneAngle(Angles):
         super().__init__(fit)
         cells = divide(self._draws, _CELLS_OF_CIRCLE, on_sphere=False)
         self.grid = cells.table(["angle"], cells.mean_densities(fit.density(cells.points)))
-        self.unit, self.factor = "% per degree", 100 * math.radians(1)
+        # An axis is the same after half a turn, so that half holds all the mass.
+        self._repeats = 1 if fit.images is None else 2
+        self._ends = (-180, 180) if fit.images is None else (0, 180)
+        self._rows = self._within_ends(self._rows)
+        self.unit, self.factor = "% per degree", 100 * math.radians(self._repeats)
         self.notes = ["The two ends of the axis are the same angle. Each tick below it is a row."]
 
     def draw(self, figure: Figure) -> None:
         ax = figure.subplots()
-        angles = np.union1d(self.grid["angle"], np.arange(-180, 181))
+        low, high = self._ends
+        angles = np.union1d(self._within_ends(self.grid["angle"]), np.arange(low, high + 1))
         heights = self._fit.density(np.radians(angles)[:, None])
         percent = self.factor * heights
         for mass, level, tone in zip(MASSES[::-1], self._fit.levels[::-1], (0.1, 0.5), strict=True):
@@ -94,10 +99,20 @@ class OneAngle(Angles):
         return np.column_stack([self._rows, self._fit.points.rows])
 
     def size(self, area: float) -> str:
-        return f"{rounded(np.degrees(area))}° of the circle"
+        whole = "circle" if self._repeats == 1 else "half circle"
+        return f"{rounded(np.degrees(area) / self._repeats)}° of the {whole}"
+
+    def name(self, point: np.ndarray) -> str:
+        if self._repeats == 1:
+            return super().name(point)
+        return f"{self._names[0]} = {np.degrees(point[0]) % 180:.1f}°"
+
+    def _within_ends(self, degrees: np.ndarray) -> np.ndarray:
+        low, high = self._ends
+        return (degrees - low) % (high - low) + low
 
     def _draw_axis(self, ax: Axes) -> None:
-        ax.set(xlim=(-180, 180), xticks=np.arange(-180, 181, 60))
+        ax.set(xlim=self._ends, xticks=np.linspace(*self._ends, 7))
         ax.set_xlabel(f"{self._names[0]} (°)", parse_math=False)
 
 

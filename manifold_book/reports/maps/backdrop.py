@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import distribution
+from typing import Any
 
 import numpy as np
 import shapefile
@@ -15,6 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import PathPatch, Polygon
 from matplotlib.path import Path
 
+from manifold_book.reports.figures import MapFrame
 from manifold_book.reports.maps.picture import GROUND, LINES, PLATE, WRITING
 from manifold_book.reports.maps.views import (
     EqualEarth,
@@ -33,7 +35,9 @@ _EDGE = np.array([90, 180]) - 1e-6  # the file's countries are cut at the pole a
 EARTH_RADIUS = 6371.0088  # km: the mean one
 _NARROWEST_WITH_COASTS = 40  # km; in a narrower view their error would put locations in the sea
 _SEA, _LAND, _COAST = "#eaf3f9", "#ffffff", "#3d4f5c"
-_DETAIL = 1 / 1000  # of a view's half-width: under a pixel, so nearer vertices are merged
+# Nearer vertices are merged. As shares of a view's half-width, these are under a pixel: in a small
+# view, and in a large one that is zoomed ten times.
+_DETAIL, _ZOOMED_DETAIL = 1 / 1000, 1 / 3000
 # A ring round the antipode would come out inside out. Any such ring passes within 25° of it.
 _NEAR_ANTIPODE = np.cos(np.radians(180 - 25))
 _LONGEST_BAR = 0.6  # of a view's half-width
@@ -43,6 +47,7 @@ _MOST_LINES = 5  # each way; the labels of more would touch
 _VERTICES = 200  # on a line, which then looks smooth
 _LINE = {"color": "0.6", "linewidth": 0.3, "zorder": LINES}
 _LABEL_SIZE = "small"
+SIDES, SKY_SIDES = ("NS", "EW"), ("+−", "")  # of a latitude and of a longitude
 
 
 @dataclass(frozen=True)
@@ -74,9 +79,11 @@ def outlines() -> Outlines:
     return Outlines(degrees, ring, np.append(on_coast, False))
 
 
-def draw_frame(ax: Axes, view: View) -> Polygon:
+def draw_frame(ax: Axes, view: View, *, sky: bool = False) -> Polygon:
     """Set the axes to the view. Returns its outline, to clip by."""
-    ax.set_xlim(-view.corner[0], view.corner[0])
+    ax.set_rasterization_zorder(WRITING)
+    east = -view.corner[0] if sky else view.corner[0]  # the sky is seen from inside
+    ax.set_xlim(-east, east)
     ax.set_ylim(-view.corner[1], view.corner[1])
     ax.set(aspect="equal", xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
@@ -86,6 +93,12 @@ def draw_frame(ax: Axes, view: View) -> Polygon:
         corners = np.vstack([side, -side])
     outline = Polygon(corners, fill=False, edgecolor="0.3", linewidth=0.7, zorder=WRITING)
     ax.add_artist(outline).set_clip_on(False)
+    facts = {"corner": [east, view.corner[1]], "sky": sky}
+    if isinstance(view.projection, EqualEarth):
+        facts["meridian"] = view.projection.meridian
+    else:
+        facts["axes"] = view.projection.axes.tolist()
+    ax.add_artist(MapFrame(outline, facts))
     return outline
 
 
@@ -93,10 +106,10 @@ def shows_coasts(view: View) -> bool:
     return bool(2 * view.corner[0] * EARTH_RADIUS >= _NARROWEST_WITH_COASTS)
 
 
-def draw_land(ax: Axes, view: View, outline: Polygon) -> None:
+def draw_land(ax: Axes, view: View, outline: Polygon, *, is_large: bool = True) -> None:
     """The sea and the land under everything, and the coasts over the shading."""
     ax.add_artist(Polygon(outline.get_xy(), facecolor=_SEA, linewidth=0, zorder=GROUND))
-    for xy, ring, on_coast in _rings_in(view):
+    for xy, ring, on_coast in _rings_in(view, _ZOOMED_DETAIL if is_large else _DETAIL):
         starts = np.diff(ring, prepend=-1) != 0
         land = Path(xy, np.where(starts, Path.MOVETO, Path.LINETO))
         coast = Path(xy, np.where(np.roll(on_coast, 1) & ~starts, Path.LINETO, Path.MOVETO))
@@ -104,10 +117,10 @@ def draw_land(ax: Axes, view: View, outline: Polygon) -> None:
             PathPatch(land, facecolor=_LAND, linewidth=0, zorder=GROUND),
             PathPatch(coast, fill=False, edgecolor=_COAST, linewidth=0.35, zorder=LINES),
         ):
-            ax.add_artist(patch).set(clip_path=outline, in_layout=False, rasterized=True)
+            ax.add_artist(patch).set(clip_path=outline, in_layout=False)
 
 
-def _rings_in(view: View) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+def _rings_in(view: View, detail: float) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """The outlines in the view's projection, without what is too small or too far to see."""
     land, projection = outlines(), view.projection
     if isinstance(projection, EqualEarth):
@@ -125,7 +138,7 @@ def _rings_in(view: View) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]
     ends |= land.on_coast != np.roll(land.on_coast, 1)
     for xy in images:
         xy = xy.clip(-2 * view.corner, 2 * view.corner)
-        pixels = np.floor(xy / (_DETAIL * view.corner[0]))
+        pixels = np.floor(xy / (detail * view.corner[0]))
         kept = wanted & (ends | (pixels != np.roll(pixels, 1, axis=0)).any(axis=1))
         yield xy[kept], land.ring[kept], land.on_coast[kept]
 
@@ -143,35 +156,36 @@ def draw_scale(ax: Axes, view: View, *, earth: bool) -> None:
     if view.is_world:
         span = equal_earth(0, np.degrees(span))[0]
         x, y = view.corner * [-0.68, -0.68]  # in the Pacific, or else the Atlantic
-    ax.plot([x, x + span], [y, y], "k", linewidth=2, solid_capstyle="butt", zorder=WRITING)
-    ax.annotate(
-        words, (x, y), (0, 4), textcoords="offset points", size="small", bbox=PLATE, zorder=WRITING
-    )
+    # A zoomed map has its graticule for a scale.
+    look: dict[str, Any] = {"zorder": WRITING, "gid": "still"}
+    ax.plot([x, x + span], [y, y], "k", linewidth=2, solid_capstyle="butt", **look)
+    look |= {"size": "small", "bbox": PLATE, "ha": "right" if ax.xaxis_inverted() else "left"}
+    ax.annotate(words, (x, y), (0, 4), textcoords="offset points", **look)
 
 
 def name_angle(degrees: float, sides: str, decimals: int) -> str:
-    """Such as "12.5°S", if `sides` is "NS"."""
+    """Such as "12.5°S", if `sides` is "NS". With the sky's sides, "−12.5°" or "347.5°"."""
     degrees = round(float(centred(np.asarray(degrees))), decimals)
+    if not sides:
+        return f"{degrees % 360:.{decimals}f}°"
+    if sides == SKY_SIDES[0]:
+        return f"{sides[degrees < 0] if degrees else ''}{abs(degrees):.{decimals}f}°"
     side = "" if abs(degrees) in (0, 180) else sides[degrees < 0]
     return f"{abs(degrees):.{decimals}f}°{side}"
-
-
-def name_location(point: np.ndarray, precision: float) -> str:
-    """A point's latitude and longitude, to within `precision` degrees."""
-    latitude, longitude = degrees_of(point)
-    decimals = decimals_for(precision)
-    return f"{name_angle(latitude, 'NS', decimals)} {name_angle(longitude, 'EW', decimals)}"
 
 
 def decimals_for(step: float) -> int:
     return max(0, -int(np.floor(np.log10(step) + 1e-9)))
 
 
-def draw_graticule(ax: Axes, view: View, outline: Polygon) -> None:
-    """Label meridians where they meet the bottom, and parallels where they meet the left side."""
+def draw_graticule(ax: Axes, view: View, outline: Polygon, *, sky: bool = False) -> None:
+    """Label meridians where they meet the bottom, and parallels where they meet the west side."""
+    both_sides = SKY_SIDES if sky else SIDES
+    if sky and not view.is_world:
+        ax.yaxis.tick_right()
     ax.tick_params(length=0, labelsize=_LABEL_SIZE)
     if isinstance(view.projection, EqualEarth):
-        _draw_on_world(ax, view.projection.meridian)
+        _draw_on_world(ax, view.projection.meridian, both_sides)
         return
     middle = degrees_of(view.projection.centre) * [0, 1]
     covered = centred(degrees_of(view.lattice()) - middle) + middle
@@ -181,7 +195,7 @@ def draw_graticule(ax: Axes, view: View, outline: Polygon) -> None:
         low[1], high[1] = -180, 180
         low[0], high[0] = np.where(at_pole, [-90, 90], [low[0], high[0]])
 
-    for kind, (axis, sides) in enumerate([(ax.yaxis, "NS"), (ax.xaxis, "EW")]):
+    for kind, (axis, sides) in enumerate(zip([ax.yaxis, ax.xaxis], both_sides, strict=True)):
         step = next((s for s in _STEPS if (high - low)[kind] <= _MOST_LINES * s), 30)
         ticks, names = [], []
         for value in step * np.arange(np.ceil(low[kind] / step), high[kind] / step):
@@ -214,16 +228,26 @@ def _label_inside(ax: Axes, view: View, xy: np.ndarray, name: str) -> None:
     inside = xy[(abs(xy) < 0.9 * view.corner).all(axis=1)]
     if len(inside) and np.ptp(inside, axis=0).max() > 0.1 * view.corner[0]:
         x, y = inside[inside.sum(axis=1).argmax()]
-        ax.text(x, y, name, size=_LABEL_SIZE, ha="center", va="center", bbox=PLATE, zorder=WRITING)
+        ax.text(
+            x,
+            y,
+            name,
+            size=_LABEL_SIZE,
+            ha="center",
+            va="center",
+            bbox=PLATE,
+            zorder=WRITING,
+            gid="still",
+        )
 
 
-def _draw_on_world(ax: Axes, meridian: float) -> None:
+def _draw_on_world(ax: Axes, meridian: float, sides: tuple[str, str]) -> None:
     latitudes, eastings = range(-60, 61, 30), range(-120, 121, 60)
     for east in eastings:
         ax.plot(*equal_earth(np.linspace(-90, 90, _VERTICES), east).T, **_LINE)
     for latitude in latitudes:
         ax.plot(*equal_earth(latitude, np.array([-180, 180])).T, **_LINE)
     heights = equal_earth(latitudes, 0)[:, 1]
-    ax.set_yticks(heights, [name_angle(latitude, "NS", 0) for latitude in latitudes])
+    ax.set_yticks(heights, [name_angle(latitude, sides[0], 0) for latitude in latitudes])
     feet = equal_earth(-90, eastings[::2])[:, 0]
-    ax.set_xticks(feet, [name_angle(meridian + east, "EW", 0) for east in eastings[::2]])
+    ax.set_xticks(feet, [name_angle(meridian + east, sides[1], 0) for east in eastings[::2]])

@@ -14,7 +14,7 @@ from lib.study.readers import truth
 from manifold_book.reports.maps.angles import ManyAngles, OneAngle, TwoAngles
 from manifold_book.reports.maps.locations import Locations
 from manifold_book.reports.maps.picture import MASSES, Fit, Picture, rounded
-from manifold_book.reports.maps.poles import Poles
+from manifold_book.reports.maps.poles import Poles, Stereonet
 
 # Draws from the density: dozens for each cell of a grid. With many angles, memory sets the limit.
 _DRAWS, _MOST_NUMBERS = 400_000, 10**7
@@ -23,7 +23,7 @@ _DRAWS_FOR_A_SIZE = 4000  # they measure a region to a few per cent
 
 
 class DensityMap:
-    """A fitted density as a map, a Ramachandran plot or pole figures, and as a table of cells.
+    """A fitted density as a map, an angle plot, a stereonet or pole figures, and as a table.
 
     The region of mass p is the smallest set that should hold the share p of new points. It is where
     the density is at least `estimate.level(p)`.
@@ -38,7 +38,9 @@ class DensityMap:
     points : Points
         The data, which the map is fitted to. Their `weights` count, if they have any.
     earth : bool
-        Whether a sphere is the Earth. If not, it has no coasts, and is measured in degrees.
+        Whether latitudes and longitudes are on the Earth, with coasts and kilometres.
+    symmetric : bool
+        Whether the estimate has a symmetry. It then gives the `images` of points.
     rng : int, Generator or None
         The source of randomness. Draws from the estimate decide where the cells are small.
 
@@ -68,23 +70,27 @@ class DensityMap:
         points: Points,
         *,
         earth: bool = True,
+        symmetric: bool = False,
         rng: Seed = None,
     ) -> None:
         is_globe = isinstance(manifold, Sphere) and manifold.dim == 2
         if not (is_globe or isinstance(manifold, Torus | SO3)):
             raise InputError(f"manifold must be Sphere(2), a Torus or SO3, got {manifold}")
-        earth, rng = truth("earth", earth), as_generator(rng)
+        earth, rng = truth("earth", earth) and points.earth, as_generator(rng)
         self._estimate, self._volume = estimate, manifold.volume
         self._all_levels = estimate.level(_PERCENTS)
         self.levels = self._all_levels[np.searchsorted(_PERCENTS, MASSES)]
         draws = estimate.sample(min(_DRAWS, _MOST_NUMBERS // manifold.dim), random_state=rng)
-        self._fit = Fit(lambda x: np.exp(estimate.score_samples(x)), draws, self.levels, points)
+        images = estimate.images if symmetric else None
+        self._fit = Fit(self._density, draws, self.levels, points, images)
 
         self._picture: Picture
-        if is_globe:
+        if is_globe and symmetric:
+            self._picture = Stereonet(self._fit)
+        elif is_globe:
             self._picture = Locations(self._fit, rng, earth=earth)
         elif isinstance(manifold, SO3):
-            self._picture = Poles(self._fit)
+            self._picture = Poles(self._fit, rng)
         else:
             self._picture = {1: OneAngle, 2: TwoAngles}.get(manifold.dim, ManyAngles)(self._fit)
         self.grid, self.unit = self._picture.grid, self._picture.unit
@@ -134,6 +140,9 @@ class DensityMap:
     def name(self, point: ArrayLike) -> str:
         """A point of the manifold, in words such as "46.5°N 8.1°E"."""
         return self._picture.name(np.asarray(point, float))
+
+    def _density(self, X: np.ndarray) -> np.ndarray:
+        return np.exp(self._estimate.score_samples(X))
 
     def _region(self, densities: np.ndarray) -> np.ndarray:
         missed = np.searchsorted(-self._all_levels, -densities)  # the levels fall as regions grow

@@ -10,11 +10,14 @@ from matplotlib.patches import Polygon, Rectangle
 from manifold_book.reports.maps.backdrop import (
     CREDIT,
     EARTH_RADIUS,
+    SIDES,
+    SKY_SIDES,
+    decimals_for,
     draw_frame,
     draw_graticule,
     draw_land,
     draw_scale,
-    name_location,
+    name_angle,
     shows_coasts,
 )
 from manifold_book.reports.maps.cells import divide
@@ -29,6 +32,7 @@ from manifold_book.reports.maps.picture import (
     shade_nodes,
 )
 from manifold_book.reports.maps.views import View, choose_views, degrees_of
+from manifold_book.reports.scatter import scatter_points
 
 _CELLS = 8000  # they make about 13,000 cells, at each of which the density is computed
 _MAIN_SHARE = 2 / 3  # of the rows; the closest view with so many is the large one
@@ -36,6 +40,7 @@ _OVERSHOOT = 1.1  # nodes a little outside a view let its contours run to the ed
 _SMALLEST_BOX = 0.03  # of a view's half-width: the mark of a close-up that would be a dot
 # Units of area, in km². A colour bar takes the smallest that gives its numbers above 1.
 _AREAS = {"m²": 1e-6, "hectare": 1e-2, "km²": 1, "100 km²": 1e2, "10,000 km²": 1e4}
+_MOST_ZOOMED_ROWS = 20_000  # on the density; the figure of the rows has them all
 _CELL_DECIMALS = 10  # of a degree, in a polygon's text: far below the smallest cell
 
 
@@ -45,7 +50,7 @@ class Locations(Picture):
     is_whole = True
 
     def __init__(self, fit: Fit, rng: np.random.Generator, *, earth: bool) -> None:
-        self._fit, self._earth = fit, earth
+        self._fit, self._earth, self._sky = fit, earth, getattr(fit.points, "sky", False)
         locations, weights = fit.points.values, fit.points.weights
         self._weights = np.ones(len(locations)) if weights is None else weights
         self._what = "rows" if weights is None else "weight"
@@ -77,6 +82,8 @@ class Locations(Picture):
                 f"In the files, density_per_km2 is a probability. Multiply it by "
                 f"{self.factor * EARTH_RADIUS**2:,.10g} for the map's {self.unit}."
             )
+        if self._sky:
+            self.notes.append("The sky is seen from inside, so east is to the left.")
         if len(self._views) > 1:
             centres = [self.name(view.projection.centre) for view in self._views[1:]]
             listed = ", ".join(f"{_letter(i)} on {centre}" for i, centre in enumerate(centres, 1))
@@ -107,6 +114,8 @@ class Locations(Picture):
             drawn.append(mark_rows(ax, view.projection(locations), is_large=i == self._main))
             for artist in drawn:
                 artist.set(clip_path=outline, in_layout=False)
+            if i == self._main:
+                self._let_zoom(ax, view)
             if others:
                 ax.set_title(self._title(i), size="small", pad=3)
                 self._mark_close_ups(ax, view)
@@ -119,7 +128,13 @@ class Locations(Picture):
     def name(self, point: np.ndarray) -> str:
         holding = [view for view in self._views if view.contains(point)] or self._views[:1]
         width = min(view.corner[0] for view in holding)
-        return name_location(point, np.degrees(width) / 200)  # to about a pixel
+        decimals = decimals_for(np.degrees(width) / 200)  # to about a pixel
+        angles = zip(degrees_of(point), SKY_SIDES if self._sky else SIDES, strict=True)
+        latitude, longitude = (name_angle(angle, sides, decimals) for angle, sides in angles)
+        if self._sky:
+            up, across = self._fit.points.columns
+            return f"{across} = {longitude}, {up} = {latitude}"
+        return f"{latitude} {longitude}"
 
     def converted(self, densities: np.ndarray) -> dict[str, np.ndarray]:
         return {"density_per_km2": densities / EARTH_RADIUS**2} if self._earth else {}
@@ -133,14 +148,23 @@ class Locations(Picture):
         return f"{rounded(km2)} km²" if km2 >= 0.1 else f"{rounded(km2 * 1e6)} m²"
 
     def _draw_backdrop(self, ax: Axes, view: View, *, is_large: bool) -> Polygon:
-        outline = draw_frame(ax, view)
+        outline = draw_frame(ax, view, sky=self._sky)
         if self._earth and shows_coasts(view):
-            draw_land(ax, view, outline)
+            draw_land(ax, view, outline, is_large=is_large)
         if is_large:
-            draw_graticule(ax, view, outline)
+            draw_graticule(ax, view, outline, sky=self._sky)
         if is_large or not view.is_world:
             draw_scale(ax, view, earth=self._earth)
         return outline
+
+    def _let_zoom(self, ax: Axes, view: View) -> None:
+        """Add the rows as dots that show only in a zoomed view, and name their rows."""
+        points = self._fit.points
+        members = np.flatnonzero(view.contains(points.values))
+        members = members[:: -(-len(members) // _MOST_ZOOMED_ROWS)]
+        xy = view.projection(points.values[members])
+        look: dict[str, Any] = {"s": 3, "color": "0.2", "alpha": 0.5, "visible": False}
+        scatter_points(ax, xy, None, points=points, members=members, **look)
 
     def _title(self, i: int) -> str:
         if i == 0:

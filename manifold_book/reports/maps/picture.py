@@ -22,12 +22,13 @@ from lib.study import Points
 MASSES = (0.5, 0.95)
 UNIFORM = "multiples of the uniform density"
 REGION_LINES: tuple[dict[str, Any], ...] = (
-    {"color": "black", "linewidth": 0.8},
+    {"color": "0.25", "linewidth": 0.9},
     {"color": "#0072B2", "linewidth": 0.5},
 )
 # The layers, from the bottom. Those under the writing have so many vertices that they are saved as
 # pixels, even in a vector image. All lie under the axes' labels, which have to stay text.
-GROUND, ROWS_BELOW, COLOUR, LINES, REGIONS, ROWS_ABOVE, WRITING = np.linspace(0.1, 0.7, 7)
+# The inner region lies over its own line, which would otherwise cover every narrow peak.
+GROUND, ROWS_BELOW, COLOUR, REGIONS, PEAKS, LINES, ROWS_ABOVE, WRITING = np.linspace(0.1, 0.8, 8)
 PLATE = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 1}  # behind text on a map
 
 # It darkens steadily, so it reads with any colour vision. Its ends would hide the lines.
@@ -38,17 +39,22 @@ _LEAST_CONTRAST = (
 )
 _MOST_ROWS_ABOVE = 1000  # more would hide the colours, so only those outside the regions show
 _PIXELS = 500  # across a map, about
+_ZOOM = 10  # times more detail than that is kept, for a reader who zooms in
 _CROWDED = 50  # nodes in one pixel, which then holds about 0.5% of the mass
 
 
 @dataclass(frozen=True)
 class Fit:
-    """A `density` with many `draws` from it, the `levels` of its two regions, and its data."""
+    """A `density` with many `draws` from it, the `levels` of its two regions, and its data.
+
+    Under a symmetry, `images` takes points (N, D) to all that are equal to them, (G, N, D).
+    """
 
     density: Callable[[np.ndarray], np.ndarray]
     draws: np.ndarray
     levels: np.ndarray
     points: Points
+    images: Callable[[np.ndarray], np.ndarray] | None = None
 
 
 class Picture(ABC):
@@ -130,13 +136,13 @@ def shade_nodes(
     """Shade a density that is known at scattered nodes. Returns what it drew."""
     # The highest node stands for its pixel, and gets a dot: a narrower peak would leave no mark.
     order = np.argsort(-heights)
-    pixels = np.floor(_PIXELS * xy[order] / np.ptp(xy, axis=0).max())
-    _, first, counts = np.unique(pixels, axis=0, return_index=True, return_counts=True)
-    kept = order[first]
+    exact = _PIXELS * xy[order] / np.ptp(xy, axis=0).max()
+    _, first, counts = np.unique(np.floor(exact), axis=0, return_index=True, return_counts=True)
+    kept = order[np.unique(np.floor(_ZOOM * exact), axis=0, return_index=True)[1]]
     mesh = Triangulation(*xy[kept].T)
     drawn = _contours(ax, ax.tricontourf, ax.tricontour, (mesh,), heights[kept], levels, scale)
-    dots: dict[str, Any] = {"s": 3, "linewidths": 0, "zorder": COLOUR}
-    rings = {"s": 16, "linewidths": 0.6, "edgecolors": "k", "zorder": ROWS_ABOVE}
+    dots: dict[str, Any] = {"s": 3, "linewidths": 0, "zorder": PEAKS}
+    rings = {"s": 16, "linewidths": 0.4, "edgecolors": "0.25", "zorder": ROWS_ABOVE}
     for least, look in (2, dots), (_CROWDED, rings):
         peaks = order[np.sort(first[counts >= least])[::-1]]  # the highest on top
         peaks = peaks[heights[peaks] >= levels[-1]]
@@ -158,8 +164,13 @@ def _contours(
     ax.set_rasterization_zorder(WRITING)
     logs = np.log(np.maximum(heights, np.finfo(float).tiny))
     bands = np.geomspace(max(levels[-1], scale.low), 1.01 * scale.top, _BANDS + 1)
-    colours = COLOURS(scale.norm(np.sqrt(bands[:-1] * bands[1:])))
-    drawn = [fill(*where, logs, np.log(bands), colors=colours, zorder=COLOUR)]
+    split = np.clip(levels[0], bands[0], bands[-1])
+    outer, inner = [*bands[bands < split], split], [split, *bands[bands > split]]
+    drawn = []
+    for edges, layer in (np.array(outer), COLOUR), (np.array(inner), PEAKS):
+        if len(edges) > 1:
+            colours = COLOURS(scale.norm(np.sqrt(edges[:-1] * edges[1:])))
+            drawn.append(fill(*where, logs, np.log(edges), colors=colours, zorder=layer))
     for level, line in zip(np.log(levels), REGION_LINES, strict=True):
         if logs.min() < level < logs.max():
             look = {"colors": line["color"], "linewidths": line["linewidth"], "linestyles": "-"}
