@@ -5,16 +5,18 @@ the picture. It also measures if it was saved, or if the atlas finds no surface 
 """
 
 import math
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lib.atlas import Atlas, NotASurface
 from lib.geometry import InputError
 from lib.study import Points, workers
-from manifold_book.recipes import latent
+from manifold_book.recipes import latent, surface
 from manifold_book.recipes.inputs import (
     check_choice,
     check_counts,
@@ -23,7 +25,7 @@ from manifold_book.recipes.inputs import (
     is_given,
     read,
 )
-from manifold_book.recipes.models import pack_gplvm, unpack_gplvm
+from manifold_book.recipes.models import has_only_drawn, pack_gplvm, unpack_gplvm
 from manifold_book.recipes.paths import (
     SAVED_STEPS,
     STEPS,
@@ -36,6 +38,7 @@ from manifold_book.recipes.paths import (
 from manifold_book.recipes.result import Result, keeping_warnings, numbered
 from manifold_book.reports.scatter import shortened
 
+_MOST_FOR_A_PICTURE = 1000  # rows that the GPLVM is fitted to, when it measures nothing
 _MOST_FINDINGS = 10  # pairs that get a sentence each; the table has them all
 _MOST_IN_POINTS = 10  # rows of from_rows whose distances points.csv repeats
 _LONGEST_NAME = 28  # characters of a row's id or label, in a table
@@ -102,10 +105,10 @@ def distances(
     pairs: Any = "",
     model: Any = "",
     latent_dim: int = 2,
-    init: str = "pca",
+    init: str = "auto",
     variance_weight: float | str = "auto",
     n_inducing: int = 100,
-    n_fits: int = 4,
+    n_fits: int = 3,
     max_points: int = 20000,
     max_iters: int = 1000,
     max_distances: int = 5000,
@@ -138,7 +141,7 @@ def distances(
     n_fits : int
         The fits, from different starts, behind the errors of the GPLVM's distances. 1 gives none.
     max_points : int
-        The most rows that the GPLVM is fitted to.
+        The most rows that the GPLVM is fitted to. If it only draws, it takes 1,000 at most.
     max_distances : int
         The most rows in the matrix.
     n_jobs : int
@@ -184,18 +187,34 @@ def distances(
     request, scope = _request(points, rows, from_rows, pairs, shuffled, max_distances)
 
     with workers(n_jobs):
-        atlas, reason = None, "the GPLVM"
-        if not is_saved:
-            gplvm = latent.fit(Y[np.sort(shuffled[:max_points])], settings)
+        atlas, reason = _choose_method(method, is_saved, Y, seed)
+        if is_saved:
+            rivals = [] if atlas else latent.rivals_of(gplvm, settings, rng)
+            if not atlas and has_only_drawn(gplvm):
+                warnings.warn(
+                    "the run that saved this model measured with the atlas, so its distances "
+                    "differ from these. For the atlas's, set method to atlas",
+                    stacklevel=2,
+                )
+        elif atlas:
+            fitted = np.sort(shuffled[: min(max_points, _MOST_FOR_A_PICTURE)])
+            with warnings.catch_warnings(action="ignore"):  # no distance rests on this fit
+                (gplvm,) = latent.fits(Y[fitted], replace(settings, n_fits=1), rng)
+        else:
+            gplvm, *rivals = latent.fits(Y[np.sort(shuffled[:max_points])], settings, rng)
         chart = latent.Chart(gplvm, Y, weight)
-        found = latent.measure(chart, Y, request, settings, rng)
+        if atlas:
+            found = surface.measure(atlas, request, chart)
+        else:
+            found = latent.measure(chart, rivals, Y, request)
 
     ends = {"from_row": points.rows[found.pairs[:, 0]], "to_row": points.rows[found.pairs[:, 1]]}
     pair_table = pd.DataFrame(ends | {"distance": found.lengths, "error": found.length_errors})
     paths = _path_table(points, Y, found)
     files = _files(points, chart.latent, request, found, pair_table)
+    pieces = {"piece": atlas.pieces_} if atlas and atlas.pieces_.any() else {}
     if not is_saved:
-        files["model.json"] = pack_gplvm(points, gplvm)
+        files["model.json"] = pack_gplvm(points, gplvm, only_drew=bool(atlas))
     return DistancesResult(
         data=points,
         estimator=chart.metric if atlas is None else atlas,
@@ -207,7 +226,7 @@ def distances(
         ],
         notes=[*found.notes, _chart_in_words(chart, Y, is_saved, max_points)],
         tables={"paths": paths},
-        per_row=_per_row(points, chart, request, found),
+        per_row=_per_row(points, chart, request, found) | pieces,
         files=files,
         drawings={
             "chart": partial(draw_chart, points, chart, found.latent_paths, shaded=atlas is None),
@@ -223,6 +242,21 @@ def distances(
         pairs=pair_table,
         gplvm=gplvm,
     )
+
+
+def _choose_method(method: str, is_saved: bool, Y: np.ndarray, seed: int) -> tuple[Any, str]:
+    """The fitted atlas, or None if the GPLVM is to measure, and why."""
+    if method == "gplvm":
+        return None, "The GPLVM measured, since method says so."
+    if method == "auto" and is_saved:
+        return None, "The saved GPLVM measured, since model was given."
+    try:
+        atlas = Atlas(random_state=seed).fit(Y)
+    except NotASurface as refusal:
+        if method == "atlas":
+            raise NotASurface(f"{refusal}. To use the GPLVM, set method to auto") from None
+        return None, f"The GPLVM measured, since {str(refusal).partition(':')[0]}."
+    return atlas, surface.in_words(atlas)
 
 
 def _request(

@@ -6,7 +6,7 @@ change in further fits, from other starts.
 """
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -65,20 +65,32 @@ def checked_weight(weight: Any) -> float | str:
     return "auto" if weight == "auto" else float(number)
 
 
-def fit(Y: np.ndarray, settings: Settings, **start: Any) -> Any:
-    """A GPLVM, which is sparse if there are many rows."""
-    from lib.stochastic import fit_gplvm
+def fits(Y: np.ndarray, settings: Settings, rng: np.random.Generator) -> list[Any]:
+    """GPLVMs from different starts, the likeliest first. They are sparse if there are many rows."""
+    from lib.stochastic.gplvm.fit import fits_from_different_starts
 
     is_sparse = settings.n_inducing and len(Y) > max(_MOST_EXACT, settings.n_inducing)
-    options = {"latent_dim": settings.latent_dim, "init": settings.init} | start
-    inducing = settings.n_inducing if is_sparse else None
-    return fit_gplvm(Y, max_iters=settings.max_iters, n_inducing=inducing, **options)
+    return fits_from_different_starts(
+        Y,
+        settings.latent_dim,
+        settings.n_fits,
+        init=settings.init,
+        max_iters=settings.max_iters,
+        n_inducing=settings.n_inducing if is_sparse else None,
+        rng=rng,
+    )
 
 
-def measure(
-    chart: Chart, Y: np.ndarray, request: Request, settings: Settings, rng: np.random.Generator
-) -> Measurement:
-    """The geodesics of `chart`, with errors from further fits to the rows that it was fitted to."""
+def rivals_of(model: Any, settings: Settings, rng: np.random.Generator) -> list[Any]:
+    """Further fits to the rows inside a saved model."""
+    if settings.n_fits == 1:
+        return []
+    with warnings.catch_warnings(action="ignore"):  # only the errors rest on them
+        return fits(np.asarray(model.Y), replace(settings, latent_dim=model.X.shape[1]), rng)[1:]
+
+
+def measure(chart: Chart, rivals: list[Any], Y: np.ndarray, request: Request) -> Measurement:
+    """The geodesics of `chart`, with errors from its `rivals`, the fits from other starts."""
     from lib.stochastic import GPMetric, straying
 
     metric = chart.metric
@@ -89,12 +101,12 @@ def measure(
 
     squares, pair_squares = np.zeros_like(distances), np.zeros_like(lengths)
     with warnings.catch_warnings(action="ignore"):  # the first fit has given those that matter
-        for model in _further_fits(chart.model, settings, rng):
+        for model in rivals:
             other = Chart(model, Y, metric.variance_weight)
             squares += (_matrix(other, request, may_solve=False)[0] - distances) ** 2
             again = [geodesic(other.metric, *other.latent[pair]).length for pair in pairs]
             pair_squares += (again - lengths) ** 2
-    further = settings.n_fits - 1 or np.nan
+    further = len(rivals) or np.nan
 
     strayed = [straying(metric, curve) for curve in curves]
     on_data = metric.uncertainty(metric.points).max()
@@ -122,18 +134,12 @@ def measure(
             f"The variance weight is {metric.variance_weight:.6g}. {accuracy}",
             f"An error is the root mean square change of a distance in {further} further fits, "
             "from other starts. It cannot show a fault that all the fits share."
-            if settings.n_fits > 1
+            if rivals
             else "There are no errors, since n_fits is 1.",
             f"Straying is a path's greatest uncertainty. The fitted points reach {on_data:.2f}, "
             "and knowing nothing is 1.",
         ],
     )
-
-
-def _further_fits(model: Any, settings: Settings, rng: np.random.Generator) -> list[Any]:
-    Y, latent_dim = np.asarray(model.Y), model.X.shape[1]
-    starts = (["isomap", "pca"] * settings.n_fits)[: settings.n_fits - 1]
-    return [fit(Y, settings, latent_dim=latent_dim, init=start, rng=rng) for start in starts]
 
 
 def _matrix(chart: Chart, request: Request, *, may_solve: bool) -> tuple[np.ndarray, str]:

@@ -47,11 +47,16 @@ def unpack_map(
         return arrays, _prepared(points, width, names, scaling, standardize)
 
 
-def pack_gplvm(points: Points, model: Any) -> dict[str, Any]:
-    """The contents of model.json."""
+def pack_gplvm(points: Points, model: Any, *, only_drew: bool) -> dict[str, Any]:
+    """The contents of model.json. The model `only_drew` if the atlas did the measuring."""
     scaling = {} if points.scaling is None else {"scaling": points.scaling.tolist()}
-    facts = {_VERSION_KEY: [_VERSION], "columns": points.names} | scaling
+    facts = {_VERSION_KEY: [_VERSION], "columns": points.names, "only_drew": [only_drew]} | scaling
     return model.to_dict() | {"Y_metadata": facts}
+
+
+def has_only_drawn(model: Any) -> bool:
+    """Whether the run that saved a GPLVM took its distances from the atlas."""
+    return bool(np.any((model.Y_metadata or {}).get("only_drew")))
 
 
 def unpack_gplvm(
@@ -60,11 +65,13 @@ def unpack_gplvm(
     """The GPLVM, and the unscaled `points` in its order of columns and its scales."""
     import GPy  # slow to load
 
+    from lib.stochastic import restore_gplvm
+
     with about(path) as path:
         if not path.is_file():
             raise InputError("there is no such file: give the model.json of an earlier run")
         try:
-            model = GPy.core.GP.load_model(str(path))
+            model = restore_gplvm(GPy.core.GP.load_model(str(path)))
             facts, width = model.Y_metadata or {}, model.Y.shape[1]
             version, scaling = int(facts.get(_VERSION_KEY, [0])[0]), facts.get("scaling")
             names = [str(name) for name in facts.get("columns", [])]

@@ -66,9 +66,7 @@ class Stereonet(Picture):
             "the far side. Grey dots are rows."
         ]
         if self._are_poles:
-            self.notes.append(
-                "A plane is drawn as its pole. It dips to the right of its strike."
-            )
+            self.notes.append("A plane is drawn as its pole. It dips to the right of its strike.")
 
     def draw(self, figure: Figure) -> None:
         ax = figure.subplots()
