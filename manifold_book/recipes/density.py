@@ -5,6 +5,7 @@ mean of −log f over rows that a second fit has not seen.
 """
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,7 +17,7 @@ from matplotlib.figure import Figure
 from lib.geometry import InputError, Manifold, Sphere
 from lib.learning import AdaptiveKDE
 from lib.study import Estimate, Points, example, mean_of, read_on_manifold
-from manifold_book.recipes.inputs import check_counts, describe, is_given
+from manifold_book.recipes.inputs import check_counts, dependence_in_words, describe, is_given
 from manifold_book.recipes.result import Result, keeping_warnings
 from manifold_book.reports.formats import row_table
 from manifold_book.reports.maps.density_map import DensityMap
@@ -63,16 +64,21 @@ def density(
     *,
     columns: Any = "",
     variable: str = "",
-    transpose: bool = False,
+    transpose: bool | str = "",
     labels: Any = "",
-    header: bool | str = "auto",
+    header: bool | int | str = "auto",
+    decimal: str = "",
     ids: Any = "",
     missing: Any = "",
     drop_incomplete: bool = False,
+    groups: Any = "",
+    times: Any = "",
     seed: int = 0,
     manifold: str = "sphere",
-    unit: str = "degrees",
+    unit: str = "",
     rotation: str = "",
+    symmetry: str = "",
+    phase: str | int = "",
     max_points: int = 20000,
     weights: Any = "",
     at: Any = "",
@@ -84,18 +90,18 @@ def density(
     ----------
     data : path, array, DataFrame or sparse matrix
         One point a row. Without it, the recipe runs on an example.
-    columns, variable, transpose, labels, header, ids, missing, drop_incomplete
+    columns, variable, transpose, labels, header, decimal, ids, missing, drop_incomplete
         As in `lib.study.read_points`.
     seed : int
         Of every random draw.
-    manifold, unit, rotation, weights
+    groups, times, manifold, unit, rotation, symmetry, phase, weights
         As in `lib.study.read_on_manifold`.
     max_points : int
         The most rows that carry a kernel.
     at : path, array or DataFrame
         Further points, at which to give the density.
     earth : bool
-        Whether the sphere is the Earth, with coasts and kilometres.
+        Whether latitudes and longitudes are on the Earth, with coasts and kilometres.
 
     Returns
     -------
@@ -116,13 +122,22 @@ def density(
         "variable": variable,
         "transpose": transpose,
         "header": header,
+        "decimal": decimal,
         "ids": ids,
         "missing": missing,
         "drop_incomplete": drop_incomplete,
         "unit": unit,
         "rotation": rotation,
+        "symmetry": symmetry,
+        "phase": phase,
     }
-    own = {"columns": columns, "labels": labels, "weights": weights}
+    own = {
+        "columns": columns,
+        "labels": labels,
+        "weights": weights,
+        "groups": groups,
+        "times": times,
+    }
     space, points = _read(data, manifold, own | shared)
     notes, sites = [], None
     if is_given(at):
@@ -132,9 +147,14 @@ def density(
         notes += ["The rows of at were scored, and had no part in the fit.", *describe(sites)]
 
     rows, carried = _sample(points, max_points, rng)
+    used = "All rows were used."
+    if len(rows) < (len(points) if points.weights is None else np.count_nonzero(points.weights)):
+        used = f"The fit used {len(rows):,} random rows: raise max_points for more."
     kde = _fit(space, points, rows, carried)
     loss, scoring = _held_out_loss(kde, points, rows, carried, max_points, rng)
-    chart = DensityMap(space, kde, points, earth=earth, rng=rng)
+    chart = DensityMap(
+        space, kde, points, earth=earth, symmetric=len(kde.images(points[:1])) > 1, rng=rng
+    )
     scores, modes = chart.score(points.values), kde.modes()
 
     files = {
@@ -152,8 +172,8 @@ def density(
         data=points,
         estimator=kde,
         findings=_findings(chart, points, modes, loss, space),
-        notes=[*notes, *_fit_in_words(kde, points, rows), *scoring, *chart.notes],
-        tables={"peaks": _peaks(chart, space, points, modes)},
+        notes=[used, *scoring, *_fit_in_words(kde, points), *chart.notes, *notes],
+        tables={"peaks": _peaks(chart, kde, points, modes)},
         per_row=scores,
         files=files,
         drawings={"density": chart.draw, "rows": partial(_draw_rows, chart, points)},
@@ -172,8 +192,9 @@ def _read(data: Any, manifold: str, options: dict[str, Any]) -> tuple[Manifold, 
         return space, points
     if manifold != "sphere":
         raise InputError(f"the example lies on the sphere: set data to use manifold {manifold!r}")
-    if is_given(options["weights"]):
-        raise InputError("the example has no column of weights: set data")
+    for name in "weights", "groups", "times", "symmetry":
+        if is_given(options[name]):
+            raise InputError(f"the example has no {name}: set data")
     return Sphere(2), example("airports")
 
 
@@ -192,12 +213,17 @@ def _sample(points: Points, most: int, rng: np.random.Generator) -> tuple[np.nda
         first_left_out = np.sort(priority)[-most - 1]
         rows = rows[np.argsort(-priority, kind="stable")[:most]]
         weights = np.maximum(weights / first_left_out, 1)
+    rows = np.sort(rows)  # a track shows in the order of its rows
     return rows, weights[rows]
 
 
 def _fit(space: Manifold, points: Points, rows: np.ndarray, weights: np.ndarray) -> AdaptiveKDE:
-    sample_weight = None if points.weights is None else weights
-    return AdaptiveKDE(space).fit(points.values[rows], sample_weight=sample_weight)
+    return AdaptiveKDE(space, symmetry=points.symmetry).fit(
+        points.values[rows],
+        sample_weight=None if points.weights is None else weights,
+        groups=None if points.groups is None else points.groups[rows],
+        times=None if points.times is None else points.times[rows],
+    )
 
 
 def _held_out_loss(
@@ -208,19 +234,36 @@ def _held_out_loss(
     most: int,
     rng: np.random.Generator,
 ) -> tuple[Estimate, list[str]]:
-    """The mean of −log f on a fifth of the observations, for an f fitted to the rest, and notes.
+    """The mean of −log f on held-out observations, for an f fitted to the rest, and notes.
 
     Repeats of a row go to the same side, or they would flatter the score. Rows that agree only
     because they were rounded are different observations, so in a table of counts those are split.
     """
+
+    def losses_at(tested: np.ndarray, kept_weights: np.ndarray) -> np.ndarray:
+        kept = kept_weights > 0
+        with warnings.catch_warnings(action="ignore"):  # the first fit has given the same ones
+            trial = _fit(kde.manifold, points, rows[kept], kept_weights[kept])
+        return -trial.score_samples(points.values[rows[tested]])
+
     _, first, group = np.unique(kde.groups_, return_index=True, return_inverse=True)
-    notes = []
-    if kde.groups_.max() >= len(rows) and not np.any(weights % 1):
-        distinct = effective = int(weights.sum())
-        counts = rng.binomial(weights.astype(int), min(1 / _FOLDS, most / distinct))
-        kept, kept_weights = rows, weights - counts
-        tested, tested_weights = np.repeat(rows, counts), np.ones(counts.sum())
-        notes.append(f"The weights were taken as counts of {distinct:,} observations.")
+    notes = dependence_in_words(points, kde.memory_)
+    if notes and len(first) > 1:
+        losses, shares = _losses_of_blocks(losses_at, group, weights, bool(kde.memory_), rng)
+        notes.append(f"They are worth about {kde.n_independent_:,.0f} independent points.")
+        if kde.n_independent_ < _FEWEST_FOR_REGIONS:
+            warnings.warn(
+                f"the rows are worth only {kde.n_independent_:.0f} independent points, so the "
+                "regions and the score are rough. Longer tracks or more groups would help",
+                stacklevel=2,
+            )
+    elif kde.groups_.max() >= len(rows) and not np.any(weights % 1):
+        total = int(weights.sum())
+        _warn_of_few(total, total)
+        counts = rng.binomial(weights.astype(int), min(1 / _FOLDS, most / total))
+        losses = losses_at(np.repeat(np.arange(len(rows)), counts), weights - counts)
+        shares = np.ones(len(losses))
+        notes.append(f"The weights were taken as counts of {total:,} observations.")
     else:
         if (distinct := len(first)) < _FEWEST_TO_SCORE:
             raise InputError(
@@ -229,22 +272,39 @@ def _held_out_loss(
             )
         held = rng.permutation(distinct) < distinct // _FOLDS
         shares = np.bincount(group, weights / weights.max()) / np.bincount(group)
-        effective = shares.sum() ** 2 / np.sum(shares**2)
-        kept, kept_weights = rows[~held[group]], weights[~held[group]]
-        tested, tested_weights = rows[first[held]], shares[held]
-    _warn_of_few(distinct, effective)
+        _warn_of_few(distinct, shares.sum() ** 2 / np.sum(shares**2))
+        losses, shares = losses_at(first[held], weights * ~held[group]), shares[held]
+        notes.append(f"They are {distinct:,} distinct observations.")
 
-    with warnings.catch_warnings(action="ignore"):  # the first fit has given the same ones
-        trial = _fit(kde.manifold, points, kept, kept_weights)
-    losses = -trial.score_samples(points.values[tested])
-    average = np.average(losses, weights=tested_weights)
-    loss = average + mean_of(tested_weights / tested_weights.mean() * (losses - average))
+    average = np.average(losses, weights=shares)
+    loss = average + mean_of(shares / shares.mean() * (losses - average))
     notes.append(
         f"The held-out negative log-likelihood is {loss.value:.2f} ± {loss.stderr:.2f} (one "
         "standard error; lower is better), for a density per unit of volume in radians. A uniform "
         f"density scores {np.log(kde.manifold.volume):.2f}."
     )
     return loss, notes
+
+
+def _losses_of_blocks(
+    losses_at: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    block: np.ndarray,
+    weights: np.ndarray,
+    is_track: bool,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean loss and the weight of each group, or stretch of a track, when it is held out.
+
+    Blocks are few, so each takes its turn. On a track, the stretches on either side go too.
+    """
+    count, losses = block.max() + 1, np.empty(len(block))
+    order = np.arange(count) if is_track else rng.permutation(count)
+    for held in np.array_split(order, min(_FOLDS, count)):
+        tested = np.isin(block, held)
+        related = np.isin(block, [held[0] - 1, held[-1] + 1]) & is_track
+        losses[tested] = losses_at(tested, weights * ~(tested | related))
+    totals = np.bincount(block, weights)
+    return np.bincount(block, weights * losses) / totals, totals
 
 
 def _warn_of_few(distinct: int, effective: float) -> None:
@@ -284,13 +344,9 @@ def _findings(
     ]
 
 
-def _fit_in_words(kde: AdaptiveKDE, points: Points, rows: np.ndarray) -> list[str]:
+def _fit_in_words(kde: AdaptiveKDE, points: Points) -> list[str]:
     weights = np.ones(len(points)) if points.weights is None else points.weights
-    notes = [
-        f"All rows were used, of which {len(np.unique(kde.groups_)):,} are distinct observations."
-        if len(rows) == np.count_nonzero(weights)
-        else f"The fit used {len(rows):,} random rows: raise max_points for more."
-    ]
+    notes = []
     if points.weights is not None:
         notes.append(f"Each row counts by its weight. These add up to {weights.sum():,.6g}.")
     if not weights.all():
@@ -307,9 +363,12 @@ def _fit_in_words(kde: AdaptiveKDE, points: Points, rows: np.ndarray) -> list[st
     ]
 
 
-def _peaks(chart: DensityMap, space: Manifold, points: Points, modes: np.ndarray) -> pd.DataFrame:
+def _peaks(chart: DensityMap, kde: AdaptiveKDE, points: Points, modes: np.ndarray) -> pd.DataFrame:
     scores = chart.score(modes)
-    nearest = [space.distance(mode, points.values).argmin() for mode in modes]
+    nearest = [
+        np.min([kde.manifold.distance(image, points.values) for image in images], axis=0).argmin()
+        for images in kde.images(modes).swapaxes(0, 1)
+    ]
     return pd.DataFrame(
         {
             "peak": np.arange(1, len(modes) + 1),

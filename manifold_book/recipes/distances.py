@@ -25,7 +25,7 @@ from manifold_book.recipes.inputs import (
     is_given,
     read,
 )
-from manifold_book.recipes.models import has_only_drawn, pack_gplvm, unpack_gplvm
+from manifold_book.recipes.models import pack_gplvm, unpack_gplvm
 from manifold_book.recipes.paths import (
     SAVED_STEPS,
     STEPS,
@@ -38,6 +38,10 @@ from manifold_book.recipes.paths import (
 from manifold_book.recipes.result import Result, keeping_warnings, numbered
 from manifold_book.reports.scatter import shortened
 
+_MOST_ROWS = 5000  # of the matrix, which then takes 200 MB
+# For each row of the matrix, the atlas searches all the points. So many steps take about a minute.
+_MOST_SEARCHED = 10**8
+_MOST_ENTRIES = 250_000_000  # of a matrix from from_rows: with their errors, 4 GB
 _MOST_FOR_A_PICTURE = 1000  # rows that the GPLVM is fitted to, when it measures nothing
 _MOST_FINDINGS = 10  # pairs that get a sentence each; the table has them all
 _MOST_IN_POINTS = 10  # rows of from_rows whose distances points.csv repeats
@@ -91,13 +95,14 @@ def distances(
     *,
     columns: Any = "",
     variable: str = "",
-    transpose: bool = False,
+    transpose: bool | str = "",
     labels: Any = "",
-    header: bool | str = "auto",
+    header: bool | int | str = "auto",
+    decimal: str = "",
     ids: Any = "",
     missing: Any = "",
     drop_incomplete: bool = False,
-    standardize: bool = False,
+    standardize: bool | str = "",
     seed: int = 0,
     method: str = "auto",
     rows: Any = "",
@@ -111,7 +116,7 @@ def distances(
     n_fits: int = 3,
     max_points: int = 20000,
     max_iters: int = 1000,
-    max_distances: int = 5000,
+    max_distances: int = 0,
     n_jobs: int = 1,
 ) -> DistancesResult:
     """Measure distances along the surface that points lie on, each with a standard error.
@@ -120,8 +125,10 @@ def distances(
     ----------
     data : path, array, DataFrame or sparse matrix
         One point a row. Without it, the recipe runs on an example.
-    columns, variable, transpose, labels, header, ids, missing, drop_incomplete, standardize
+    columns, variable, transpose, labels, header, decimal, ids, missing, drop_incomplete
         As in `lib.study.read_points`.
+    standardize
+        Likewise.
     seed : int
         Of every random draw.
     method : {"auto", "atlas", "gplvm"}
@@ -139,11 +146,11 @@ def distances(
     variance_weight : float or "auto"
         As in `lib.stochastic.GPMetric`.
     n_fits : int
-        The fits, from different starts, behind the errors of the GPLVM's distances. 1 gives none.
+        The fits, from different starts, behind the GPLVM's distances. 1 gives no errors.
     max_points : int
         The most rows that the GPLVM is fitted to. If it only draws, it takes 1,000 at most.
     max_distances : int
-        The most rows in the matrix.
+        The most rows in the matrix. 0 gives 5,000, or 10⁸/N if that is less and the atlas may run.
     n_jobs : int
         The workers that share the distances.
 
@@ -163,12 +170,13 @@ def distances(
     """
     check_counts(0, seed=seed, n_inducing=n_inducing)
     check_counts(1, n_fits=n_fits, latent_dim=latent_dim, max_iters=max_iters)
-    check_counts(2, max_points=max_points, max_distances=max_distances)
+    check_counts(2, max_points=max_points, max_distances=max_distances or _MOST_ROWS)
     check_choice("method", method, ("auto", "atlas", "gplvm"))
     weight = latent.checked_weight(variance_weight)
     settings = latent.Settings(latent_dim, init, weight, n_inducing, max_iters, n_fits)
-    rng, is_saved = np.random.default_rng(seed), is_given(model)
-    points = read(
+    rng = np.random.default_rng(seed)
+    reader = partial(
+        read,
         data,
         "digits",
         columns=columns,
@@ -176,45 +184,50 @@ def distances(
         transpose=transpose,
         labels=labels,
         header=header,
+        decimal=decimal,
         ids=ids,
         missing=missing,
         drop_incomplete=drop_incomplete,
-        standardize=False if is_saved else standardize,  # a model brings its own scales
     )
-    if is_saved:
-        gplvm, points = unpack_gplvm(model, points, standardize=standardize)
+    saved = None
+    if is_given(model):
+        saved, points = unpack_gplvm(model, reader, standardize=standardize)
+    else:
+        points = reader(standardize=standardize)
     Y, shuffled = points.dense(), rng.permutation(len(points))
-    request, scope = _request(points, rows, from_rows, pairs, shuffled, max_distances)
+    tries_atlas = method == "atlas" or (method == "auto" and saved is None)
+    most = max_distances or _MOST_ROWS
+    if tries_atlas and not max_distances and not is_given(rows) and not is_given(from_rows):
+        most = min(most, max(2, _MOST_SEARCHED // len(Y)))
+    request, scope = _request(points, rows, from_rows, pairs, shuffled, most)
 
     with workers(n_jobs):
-        atlas, reason = _choose_method(method, is_saved, Y, seed)
-        if is_saved:
-            rivals = [] if atlas else latent.rivals_of(gplvm, settings, rng)
-            if not atlas and has_only_drawn(gplvm):
+        atlas, reason = _fit_atlas(Y, method, seed) if tries_atlas else (None, _why_gplvm(method))
+        if atlas is None:
+            fits = saved or latent.fit(Y[np.sort(shuffled[:max_points])], settings, rng)
+            if not fits.averaged:
                 warnings.warn(
                     "the run that saved this model measured with the atlas, so its distances "
                     "differ from these. For the atlas's, set method to atlas",
                     stacklevel=2,
                 )
-        elif atlas:
+            chart = latent.Chart(fits.models[0], Y, weight)
+            found = latent.measure(chart, fits, Y, request)
+        else:
             fitted = np.sort(shuffled[: min(max_points, _MOST_FOR_A_PICTURE)])
             with warnings.catch_warnings(action="ignore"):  # no distance rests on this fit
-                (gplvm,) = latent.fits(Y[fitted], replace(settings, n_fits=1), rng)
-        else:
-            gplvm, *rivals = latent.fits(Y[np.sort(shuffled[:max_points])], settings, rng)
-        chart = latent.Chart(gplvm, Y, weight)
-        if atlas:
+                fits = saved or latent.fit(Y[fitted], replace(settings, n_fits=1), rng)
+            fits = replace(fits, averaged=0)
+            chart = latent.Chart(fits.models[0], Y, weight, only_draws=True)
             found = surface.measure(atlas, request, chart)
-        else:
-            found = latent.measure(chart, rivals, Y, request)
 
     ends = {"from_row": points.rows[found.pairs[:, 0]], "to_row": points.rows[found.pairs[:, 1]]}
     pair_table = pd.DataFrame(ends | {"distance": found.lengths, "error": found.length_errors})
     paths = _path_table(points, Y, found)
     files = _files(points, chart.latent, request, found, pair_table)
     pieces = {"piece": atlas.pieces_} if atlas and atlas.pieces_.any() else {}
-    if not is_saved:
-        files["model.json"] = pack_gplvm(points, gplvm, only_drew=bool(atlas))
+    if saved is None:
+        files["model.json"] = pack_gplvm(points, fits)
     return DistancesResult(
         data=points,
         estimator=chart.metric if atlas is None else atlas,
@@ -224,7 +237,7 @@ def distances(
             f"The matrix holds {scope}.",
             _errors_in_words(found),
         ],
-        notes=[*found.notes, _chart_in_words(chart, Y, is_saved, max_points)],
+        notes=[*found.notes, _chart_in_words(chart, Y, saved is not None, max_points)],
         tables={"paths": paths},
         per_row=_per_row(points, chart, request, found) | pieces,
         files=files,
@@ -240,16 +253,17 @@ def distances(
         rows=points.rows[request.rows],
         columns=points.rows[request.columns],
         pairs=pair_table,
-        gplvm=gplvm,
+        gplvm=chart.model,
     )
 
 
-def _choose_method(method: str, is_saved: bool, Y: np.ndarray, seed: int) -> tuple[Any, str]:
-    """The fitted atlas, or None if the GPLVM is to measure, and why."""
-    if method == "gplvm":
-        return None, "The GPLVM measured, since method says so."
-    if method == "auto" and is_saved:
-        return None, "The saved GPLVM measured, since model was given."
+def _why_gplvm(method: str) -> str:
+    cause = "method says so" if method == "gplvm" else "it was given as model"
+    return f"The GPLVM measured, since {cause}."
+
+
+def _fit_atlas(Y: np.ndarray, method: str, seed: int) -> tuple[Atlas | None, str]:
+    """The atlas, or None if the GPLVM is to measure in its place, and why."""
     try:
         atlas = Atlas(random_state=seed).fit(Y)
     except NotASurface as refusal:
@@ -271,6 +285,8 @@ def _request(
         )
     if len(sources) > most:
         raise InputError(f"from_rows names {len(sources):,} rows: raise max_distances")
+    if len(sources) * len(wanted) > _MOST_ENTRIES:
+        raise InputError(f"that is over {_MOST_ENTRIES:,} distances: name fewer from_rows or rows")
     scope = f"the {len(wanted):,} rows that you chose" if len(chosen) else "all the rows"
     if len(sources):
         request = Request(sources, np.sort(wanted), choose_pairs(points, pairs))

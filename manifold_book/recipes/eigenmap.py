@@ -20,7 +20,7 @@ from sklearn.decomposition import PCA
 from lib.geometry import InputError
 from lib.learning import DimensionEstimate, LaplacianEigenmap, intrinsic_dimension
 from lib.study import Points
-from manifold_book.recipes.inputs import check_counts, read
+from manifold_book.recipes.inputs import check_counts, dependence_in_words, read
 from manifold_book.recipes.result import Result, keeping_warnings, numbered
 from manifold_book.reports.scatter import scatter_points
 
@@ -66,13 +66,16 @@ def eigenmap(
     *,
     columns: Any = "",
     variable: str = "",
-    transpose: bool = False,
+    transpose: bool | str = "",
     labels: Any = "",
-    header: bool | str = "auto",
+    header: bool | int | str = "auto",
+    decimal: str = "",
     ids: Any = "",
     missing: Any = "",
     drop_incomplete: bool = False,
-    standardize: bool = False,
+    standardize: bool | str = "",
+    groups: Any = "",
+    times: Any = "",
     seed: int = 0,
     n_components: int = 10,
     t: float = 0.0,
@@ -84,8 +87,10 @@ def eigenmap(
     ----------
     data : path, array, DataFrame or sparse matrix
         One point a row. Without it, the recipe runs on an example.
-    columns, variable, transpose, labels, header, ids, missing, drop_incomplete, standardize
+    columns, variable, transpose, labels, header, decimal, ids, missing, drop_incomplete
         As in `lib.study.read_points`.
+    standardize, groups, times
+        Likewise.
     seed : int
         Of every random draw.
     n_components : int
@@ -117,16 +122,19 @@ def eigenmap(
         transpose=transpose,
         labels=labels,
         header=header,
+        decimal=decimal,
         ids=ids,
         missing=missing,
         drop_incomplete=drop_incomplete,
         standardize=standardize,
+        groups=groups,
+        times=times,
     )
     X = points.dense()
     fit = LaplacianEigenmap(
         n_components, t=t or "auto", n_neighbors=n_neighbors or None, random_state=seed
-    ).fit(X)
-    dimension = intrinsic_dimension(X, rng=seed)
+    ).fit(X, groups=points.groups, times=points.times)
+    dimension = intrinsic_dimension(X, rng=seed, groups=points.groups, times=points.times)
     clusters, outliers = _clusters(fit, seed), fit.pieces_ < 0
 
     coordinates = numbered("eigenfunction", fit.embedding_)
@@ -151,7 +159,7 @@ def eigenmap(
         data=points,
         estimator=fit,
         findings=findings,
-        notes=_notes(fit),
+        notes=[*_notes(fit), *dependence_in_words(points, dimension.memory)],
         per_row=per_row,
         files={
             "embedding.csv": {name: points.aligned(column) for name, column in table.items()},

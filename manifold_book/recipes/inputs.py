@@ -56,23 +56,39 @@ def describe(points: Points) -> list[str]:
     source = f" from {os.path.basename(points.path)}" if points.path else ""
     if points.variable:
         source += f", in its array or sheet {points.variable}"
-    left_out = points.left_out
-    if len(left_out) <= _MOST_LISTED:  # a bare "0" would read as a count
-        left_out = [f"column {name}" if name.isdigit() else name for name in left_out]
     roles = {
-        "Labels": points.labels_from,
-        "Ids": ", ".join(points.named_ids),
-        "Weights": getattr(points, "weights_from", None),
-        "Groups": getattr(points, "groups_from", None),
-        "Times": getattr(points, "times_from", None),
+        "Labels": [points.labels_from],
+        "Ids": points.named_ids,
+        "Weights": [points.weights_from],
+        "Groups": [points.groups_from],
+        "Times": [points.times_from],
     }
     return [
         f"Read {len(points):,} rows{source}.",
         f"Columns used: {listing(points.columns)}.",
-        f"Columns left out: {listing(left_out) or 'none'}.",
-        *(f"{role} are from: {name}." for role, name in roles.items() if name),
+        f"Columns left out: {_called(points.left_out) or 'none'}.",
+        *(f"{role} are from {_called(names)}." for role, names in roles.items() if any(names)),
         *points.remarks,
     ]
+
+
+def _called(names: Any) -> str:
+    if len(names) > _MOST_LISTED:
+        return listing(names)
+    # A bare "0" would read as a count.
+    return listing([f"column {name}" if name.isdigit() else name for name in names])
+
+
+def dependence_in_words(points: Points, memory: int) -> list[str]:
+    """How rows that depend on each other were treated, if any do."""
+    if memory:
+        return [
+            f"The rows depend on each other for about {memory:,} steps, as on a track. Rows so "
+            "near in time did not count as each other's neighbours."
+        ]
+    if points.groups is not None and points.times is None:
+        return ["The rows of one group did not count as each other's neighbours."]
+    return []
 
 
 def choose_rows(points: Points, rows: Any) -> np.ndarray:

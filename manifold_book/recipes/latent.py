@@ -1,22 +1,29 @@
 """The GPLVM of the distances recipe: a map f from a latent space to the data, and its geodesics.
 
-A distance is the length of the shortest curve under the expected metric E[JᵀJ] of f. The likelihood
-has many maxima, and they give different distances. So a distance's error is its root mean square
-change in further fits, from other starts.
+A geodesic is the shortest curve under the expected metric E[JᵀJ] of f. The likelihood has many
+maxima, which arrange the data differently. So the model is fitted from several starts, and a
+distance is the mean over the fits that are about as likely as the best. Its error is the standard
+deviation of all the fits about that mean.
 """
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import pairwise_distances_argmin
 
 from lib.geometry import InputError, distance_matrix, geodesic, length
 from manifold_book.recipes.paths import STEPS, Measurement, Request
 
 _MOST_EXACT = 300  # rows; an exact fit costs the cube of their number
 _MOST_SOLVED = 30  # rows whose every pair gets a geodesic of its own; more share one graph
+# Fits are about as likely if their log-likelihoods differ by this much an entry of the data, as 1%
+# more noise would make them. A fold costs many times that.
+_AS_LIKELY = 0.01
+_MOST_SEARCHED = 5000  # new rows that get a full search each, when only a picture needs them
+_SLOPE_STEP = 1e-4  # of the latent points' spread, in a finite difference
 _BLOCK = 2000  # rows in one graph, when only the distances from a few others are wanted
 
 
@@ -32,19 +39,43 @@ class Settings:
     n_fits: int
 
 
+@dataclass(frozen=True)
+class Fits:
+    """GPLVMs of the same rows. The first `averaged` give the distances: none, if the atlas does."""
+
+    models: list[Any]
+    averaged: int
+
+
 class Chart:
     """A fitted `model`, with the `latent` point of each row of `Y` and the `residuals` there."""
 
-    def __init__(self, model: Any, Y: np.ndarray, variance_weight: float | str) -> None:
+    def __init__(
+        self, model: Any, Y: np.ndarray, variance_weight: float | str, *, only_draws: bool = False
+    ) -> None:
         from lib.stochastic import GPMetric  # it loads GPy
 
         self.model, self.metric = model, GPMetric(model, variance_weight=variance_weight)
         # A fitted row keeps the point that the fit gave it, which a search might not find again.
         found = fitted_positions(np.asarray(model.Y), Y)
         self.latent = self.metric.points[found]
-        if (is_new := found < 0).any():
+        is_new = found < 0
+        if only_draws and is_new.sum() > _MOST_SEARCHED:
+            self.latent[is_new] = self._one_step(Y[is_new])
+        elif is_new.any():
             self.latent[is_new] = self.metric.encode(Y[is_new])
         self.residuals = np.linalg.norm(Y - self.metric.decode(self.latent), axis=1)
+
+    def _one_step(self, Y: np.ndarray) -> np.ndarray:
+        """Latent points by one Gauss–Newton step from the most similar fitted row's."""
+        z, decode = self.metric.points, self.metric.decode
+        centres, size = decode(z), _SLOPE_STEP * z.std()
+        slopes = (decode(z[:, None] + size * np.eye(z.shape[1])) - centres[:, None]) / size
+        near = pairwise_distances_argmin(Y, centres)
+        misses = Y - centres[near]
+        moved = z[near] + np.einsum("nD,nDd->nd", misses, np.linalg.pinv(slopes)[near])
+        is_better = np.linalg.norm(Y - decode(moved), axis=1) < np.linalg.norm(misses, axis=1)
+        return np.where(is_better[:, None], moved, z[near])
 
 
 def fitted_positions(fitted: np.ndarray, Y: np.ndarray) -> np.ndarray:
@@ -65,12 +96,12 @@ def checked_weight(weight: Any) -> float | str:
     return "auto" if weight == "auto" else float(number)
 
 
-def fits(Y: np.ndarray, settings: Settings, rng: np.random.Generator) -> list[Any]:
+def fit(Y: np.ndarray, settings: Settings, rng: np.random.Generator) -> Fits:
     """GPLVMs from different starts, the likeliest first. They are sparse if there are many rows."""
     from lib.stochastic.gplvm.fit import fits_from_different_starts
 
     is_sparse = settings.n_inducing and len(Y) > max(_MOST_EXACT, settings.n_inducing)
-    return fits_from_different_starts(
+    models = fits_from_different_starts(
         Y,
         settings.latent_dim,
         settings.n_fits,
@@ -79,34 +110,29 @@ def fits(Y: np.ndarray, settings: Settings, rng: np.random.Generator) -> list[An
         n_inducing=settings.n_inducing if is_sparse else None,
         rng=rng,
     )
+    if settings.init != "auto":  # the user chose the start, so the other fits only give errors
+        return Fits(models, 1)
+    likelihoods = np.ravel([float(np.squeeze(model.log_likelihood())) for model in models])
+    return Fits(models, int(np.sum(likelihoods > likelihoods[0] - _AS_LIKELY * Y.size)))
 
 
-def rivals_of(model: Any, settings: Settings, rng: np.random.Generator) -> list[Any]:
-    """Further fits to the rows inside a saved model."""
-    if settings.n_fits == 1:
-        return []
-    with warnings.catch_warnings(action="ignore"):  # only the errors rest on them
-        return fits(np.asarray(model.Y), replace(settings, latent_dim=model.X.shape[1]), rng)[1:]
-
-
-def measure(chart: Chart, rivals: list[Any], Y: np.ndarray, request: Request) -> Measurement:
-    """The geodesics of `chart`, with errors from its `rivals`, the fits from other starts."""
+def measure(chart: Chart, fits: Fits, Y: np.ndarray, request: Request) -> Measurement:
+    """The distances in the `fits`, and the paths in the first of them, which is the `chart`."""
     from lib.stochastic import GPMetric, straying
 
-    metric = chart.metric
-    distances, accuracy = _matrix(chart, request, may_solve=True)
-    pairs = request.pairs_to_show(distances)
+    metric, averaged, count = chart.metric, max(fits.averaged, 1), len(fits.models)
+    matrix, accuracy = _matrix(chart, request, may_solve=True)
+    pairs = request.pairs_to_show(matrix)
     curves = [geodesic(metric, *chart.latent[pair]) for pair in pairs]
-    lengths = np.array([curve.length for curve in curves])
-
-    squares, pair_squares = np.zeros_like(distances), np.zeros_like(lengths)
+    matrices, all_lengths = [matrix], [np.array([curve.length for curve in curves])]
     with warnings.catch_warnings(action="ignore"):  # the first fit has given those that matter
-        for model in rivals:
+        for k, model in enumerate(fits.models[1:], 1):
             other = Chart(model, Y, metric.variance_weight)
-            squares += (_matrix(other, request, may_solve=False)[0] - distances) ** 2
+            matrices.append(_matrix(other, request, may_solve=k < averaged)[0])
             again = [geodesic(other.metric, *other.latent[pair]).length for pair in pairs]
-            pair_squares += (again - lengths) ** 2
-    further = len(rivals) or np.nan
+            all_lengths.append(np.array(again))
+    distances, errors = _mean_and_error(matrices, averaged)
+    lengths, length_errors = _mean_and_error(all_lengths, averaged)
 
     strayed = [straying(metric, curve) for curve in curves]
     on_data = metric.uncertainty(metric.points).max()
@@ -120,25 +146,38 @@ def measure(chart: Chart, rivals: list[Any], Y: np.ndarray, request: Request) ->
     latent_paths = np.array([curve(STEPS) for curve in curves])
     return Measurement(
         distances=distances,
-        errors=np.sqrt(squares / further),
+        errors=errors,
         pairs=pairs,
         lengths=lengths,
-        length_errors=np.sqrt(pair_squares / further),
+        length_errors=length_errors,
         paths=metric.decode(latent_paths),
         latent_paths=latent_paths,
         columns={
+            "in the fit shown": all_lengths[0],
             "without the variance": [length(mean_surface, curve) for curve in curves],
             "straying": strayed,
         },
         notes=[
             f"The variance weight is {metric.variance_weight:.6g}. {accuracy}",
-            f"An error is the root mean square change of a distance in {further} further fits, "
-            "from other starts. It cannot show a fault that all the fits share."
-            if rivals
-            else "There are no errors, since n_fits is 1.",
+            _fits_in_words(averaged, count),
             f"Straying is a path's greatest uncertainty. The fitted points reach {on_data:.2f}, "
             "and knowing nothing is 1.",
         ],
+    )
+
+
+def _mean_and_error(values: list[np.ndarray], averaged: int) -> tuple[np.ndarray, np.ndarray]:
+    mean: Any = sum(values[:averaged]) / averaged
+    return mean, np.sqrt(sum((value - mean) ** 2 for value in values) / (len(values) - 1 or np.nan))
+
+
+def _fits_in_words(averaged: int, count: int) -> str:
+    if count == 1:
+        return "There is one fit, so there are no errors. For those, fit with n_fits of 2 or more."
+    source = f"the mean of {averaged} fits" if averaged > 1 else "that of the first fit"
+    return (
+        f"The model was fitted from {count} starts. A distance is {source}, and its error is the "
+        "spread of all. That cannot show a fault that they share."
     )
 
 

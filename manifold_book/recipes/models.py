@@ -9,6 +9,8 @@ import json
 import warnings
 import zipfile
 import zlib
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +21,7 @@ from scipy import sparse
 from lib.geometry import InputError
 from lib.study import Points
 from lib.study.readers import MOST_NUMBERS, about, listing, truth, within
-from manifold_book.recipes.latent import Chart, fitted_positions
+from manifold_book.recipes.latent import Chart, Fits, fitted_positions
 
 _VERSION_KEY, _VERSION = "manifold_book_model", 1
 _MOST_NAMES_LISTED = 10  # so that a message stays short
@@ -27,6 +29,8 @@ _DAMAGE = (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.e
 # Rows suit a model if it misses them by at most this many times what it misses its own by, or this
 # share of its data's radius.
 _MISS_FACTOR, _MISS_SHARE = 3, 0.1
+
+Reader = Callable[..., Points]  # it takes further keywords of `read_points`
 
 
 def pack_map(points: Points, arrays: dict[str, Any]) -> dict[str, Any]:
@@ -39,30 +43,33 @@ def pack_map(points: Points, arrays: dict[str, Any]) -> dict[str, Any]:
 
 
 def unpack_map(
-    path: str | Path, points: Points, *, standardize: bool = False
+    path: str | Path, reader: Reader, *, standardize: bool | str = False
 ) -> tuple[dict[str, np.ndarray], Points]:
-    """The map's arrays, and the unscaled `points` in its order of columns and its scales."""
+    """The map's arrays, and the `reader`'s points in its order of columns and its scales."""
     with about(path) as path:
         arrays, width, names, scaling = _load(path)
+    points = reader(like=names or range(width))
+    with about(path):
         return arrays, _prepared(points, width, names, scaling, standardize)
 
 
-def pack_gplvm(points: Points, model: Any, *, only_drew: bool) -> dict[str, Any]:
-    """The contents of model.json. The model `only_drew` if the atlas did the measuring."""
+def pack_gplvm(points: Points, fits: Fits) -> dict[str, Any]:
+    """The contents of model.json: the first fit, with the others inside it, less their data."""
+    first, *others = (model.to_dict() for model in fits.models)
+    facts = {
+        _VERSION_KEY: [_VERSION],
+        "columns": points.names,
+        "averaged": [fits.averaged],
+        "other_fits": [json.dumps(other | {"Y": None}) for other in others],
+    }
     scaling = {} if points.scaling is None else {"scaling": points.scaling.tolist()}
-    facts = {_VERSION_KEY: [_VERSION], "columns": points.names, "only_drew": [only_drew]} | scaling
-    return model.to_dict() | {"Y_metadata": facts}
-
-
-def has_only_drawn(model: Any) -> bool:
-    """Whether the run that saved a GPLVM took its distances from the atlas."""
-    return bool(np.any((model.Y_metadata or {}).get("only_drew")))
+    return first | {"Y_metadata": facts | scaling}
 
 
 def unpack_gplvm(
-    path: str | Path, points: Points, *, standardize: bool = False
-) -> tuple[Any, Points]:
-    """The GPLVM, and the unscaled `points` in its order of columns and its scales."""
+    path: str | Path, reader: Reader, *, standardize: bool | str = False
+) -> tuple[Fits, Points]:
+    """The GPLVM's fits, and the `reader`'s points in their order of columns and their scales."""
     import GPy  # slow to load
 
     from lib.stochastic import restore_gplvm
@@ -71,22 +78,31 @@ def unpack_gplvm(
         if not path.is_file():
             raise InputError("there is no such file: give the model.json of an earlier run")
         try:
-            model = restore_gplvm(GPy.core.GP.load_model(str(path)))
+            model = GPy.core.GP.load_model(str(path))
             facts, width = model.Y_metadata or {}, model.Y.shape[1]
+            with suppress(InputError):  # a model of the user's own is taken as it is
+                model = restore_gplvm(model)
             version, scaling = int(facts.get(_VERSION_KEY, [0])[0]), facts.get("scaling")
             names = [str(name) for name in facts.get("columns", [])]
             _check_parts(version, width, names, scaling)
+            others = [
+                GPy.core.GP.from_dict(json.loads(text) | {"Y": model.Y.tolist()})
+                for text in facts.get("other_fits", [])
+            ]
+            fits = Fits([model, *others], int(facts.get("averaged", [1])[0]))
         except InputError:
             raise
         except (*_DAMAGE, AttributeError, IndexError, AssertionError):
             raise InputError("it is not a saved model: give a run's model.json") from None
+    points = reader(like=names or range(width))
+    with about(path):
         if version:
-            return model, _prepared(points, width, names, scaling, standardize)
-        return model, _prepared_by_content(model, _in_order(points, width, []), standardize)
+            return fits, _prepared(points, width, names, scaling, standardize)
+        return fits, _prepared_by_content(model, _in_order(points, width, []), standardize)
 
 
 def _prepared(
-    points: Points, width: int, names: list[str], scaling: np.ndarray | None, standardize: bool
+    points: Points, width: int, names: list[str], scaling: np.ndarray | None, standardize: Any
 ) -> Points:
     if truth("standardize", standardize) and scaling is None:
         raise InputError("it was made without standardize: leave that out, or make it again")
@@ -97,7 +113,7 @@ def _prepared(
     return replace(points.standardized(scaling), notes=notes)
 
 
-def _prepared_by_content(model: Any, points: Points, standardize: bool) -> Points:
+def _prepared_by_content(model: Any, points: Points, standardize: Any) -> Points:
     """For a model.json with no names and no scales, which can only be checked against its data."""
     fitted, Y = np.asarray(model.Y), points.dense()
     spreads = np.where(np.ptp(Y, axis=0) > 0, Y.std(axis=0), 1)

@@ -61,13 +61,14 @@ def projection(
     *,
     columns: Any = "",
     variable: str = "",
-    transpose: bool = False,
+    transpose: bool | str = "",
     labels: Any = "",
-    header: bool | str = "auto",
+    header: bool | int | str = "auto",
+    decimal: str = "",
     ids: Any = "",
     missing: Any = "",
     drop_incomplete: bool = False,
-    standardize: bool = False,
+    standardize: bool | str = "",
     seed: int = 0,
     eps: float = 0.1,
     failure: float = 0.05,
@@ -82,8 +83,10 @@ def projection(
     ----------
     data : path, array, DataFrame or sparse matrix
         One point a row. Without it, the recipe runs on an example.
-    columns, variable, transpose, labels, header, ids, missing, drop_incomplete, standardize
+    columns, variable, transpose, labels, header, decimal, ids, missing, drop_incomplete
         As in `lib.study.read_points`.
+    standardize
+        Likewise.
     seed : int
         Of every random draw.
     eps : float
@@ -116,7 +119,8 @@ def projection(
     check_counts(2, max_checked=max_checked)
     check_choice("kind", kind, _KINDS)
     rng, is_saved = np.random.default_rng(seed), is_given(model)
-    points = read(
+    reader = partial(
+        read,
         data,
         "views",
         columns=columns,
@@ -124,16 +128,17 @@ def projection(
         transpose=transpose,
         labels=labels,
         header=header,
+        decimal=decimal,
         ids=ids,
         missing=missing,
         drop_incomplete=drop_incomplete,
-        standardize=False if is_saved else standardize,  # a model brings its own scales
     )
     if is_saved:
-        saved, points = unpack_map(model, points, standardize=standardize)
+        saved, points = unpack_map(model, reader, standardize=standardize)
         eps = float(saved.pop("eps", eps))
         linear_map = RandomProjection.from_arrays(saved) if saved else None
     else:
+        points = reader(standardize=standardize)
         linear_map = _new_map(points.values, eps, failure, kind, rng)
     X = points.values
     has_pairs = bool((X.max(axis=0) - X.min(axis=0)).max())

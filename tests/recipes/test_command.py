@@ -63,7 +63,7 @@ def test_a_report_opens_with_the_answer_and_holds_only_what_was_named(recipe, tm
     assert not page.select(".report :is(b, i, script)")
     report = " ".join(part.text for part in page.select(".report"))
     assert "Read 79 rows from my & <b>data.csv" in report and "Columns used: <i>$0" in report
-    assert "Labels are from: kind" in report
+    assert "Labels are from kind" in report
     assert "The theory is in the book's “" in " ".join(page.text.split())
     figure, findings = page.select("div.cell")[:2]
     assert figure.select(".plot > svg") and len(findings.select(".findings > p")) >= 3

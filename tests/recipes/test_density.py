@@ -5,11 +5,18 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import signal, stats
+from scipy.spatial.transform import Rotation
 
 from lib.geometry import InputError
 from lib.study import read_on_manifold
 from manifold_book import density
+
+
+@pytest.fixture(autouse=True)
+def coarse_pictures(monkeypatch):
+    """The tests of the maps hold their accuracy."""
+    monkeypatch.setattr("manifold_book.reports.maps.density_map._DRAWS", 40_000)
 
 
 def read(tmp_path, text, manifold, name="data.csv", **options):
@@ -80,6 +87,69 @@ def test_a_torus_across_its_seam():
     found = density(np.degrees(angles), manifold="torus")
     assert np.median(abs(found.points["log_density"] - law.logpdf(angles).sum(axis=1))) < 0.2
     assert "km" not in " ".join(found.notes)
+
+
+def test_a_track_is_scored_on_what_it_has_not_seen():
+    # Each coordinate has the standard deviation 1 and a memory of 50 rows.
+    rng, keep = np.random.default_rng(0), np.exp(-1 / 50)
+    steps = rng.normal(0, np.sqrt(1 - keep**2), (1500, 2))
+    track = pd.DataFrame(
+        10 * signal.lfilter([1], [1, -keep], steps, axis=0)[500:], columns=["a", "b"]
+    )
+    shuffled = track.assign(when=np.arange(1000)).sample(frac=1, random_state=0)
+    entropy = np.log(2 * np.pi * np.e * np.radians(10) ** 2)
+    for data, options in (track, {}), (shuffled, {"times": "when"}):
+        found = density(data, manifold="torus", **options)
+        assert found.estimator.memory_ > 20 and "as on a track" in found.notes[1]
+        assert found.loss.stderr > 2 / np.sqrt(200)  # twice that of independent rows
+        assert found.loss.value == pytest.approx(entropy, abs=4 * found.loss.stderr)
+
+
+def test_steep_joints_make_one_peak_across_the_rim_of_the_stereonet():
+    rng = np.random.default_rng(0)
+    strike, dip = rng.normal(30, 6, 300), rng.normal(86, 6, 300)
+    over = dip > 90
+    table = pd.DataFrame({"strike": strike + 180 * over, "dip": np.where(over, 180 - dip, dip)})
+    found = density(table)
+    (location,) = found.tables["peaks"]["location"]
+    angles = [int(number) for number in re.findall(r"\d+", location)]
+    assert angles == pytest.approx([30, 86, 300, 4], abs=3)
+    # A plane that dips to the south-east has its pole in the north-west.
+    x, y = np.asarray(found.figure("rows").axes[0].collections[0].get_offsets())[~over].T
+    np.testing.assert_allclose(np.degrees(np.arctan2(x, y)), strike[~over] - 90)
+    np.testing.assert_allclose(np.hypot(x, y), 2 * np.sin(np.radians(dip[~over]) / 2))
+    assert "density_per_km2" not in found.points and found.figure().axes
+
+
+def test_axes_on_the_circle_have_half_a_turn():
+    rng = np.random.default_rng(0)
+    degrees = rng.normal(170, 10, (300, 1)) + 180 * rng.integers(2, size=(300, 1))
+    found = density(degrees, manifold="circle", symmetry="axial")
+    angles, percent = found.figure().axes[0].lines[0].get_data()
+    assert np.trapezoid(percent, angles) == pytest.approx(100, rel=0.01) and angles.min() == 0
+    assert len(found.tables["peaks"]) == 1 and angles[percent.argmax()] == pytest.approx(170, abs=5)
+
+
+def test_a_cubic_texture_has_one_peak_and_the_poles_of_a_cube():
+    rng, cube = np.random.default_rng(0), Rotation.create_group("O")
+    turns = Rotation.from_rotvec(rng.normal(0, 0.06, (100, 3))) * cube[rng.integers(24, size=100)]
+    found = density(turns.as_quat(), manifold="so3", rotation="xyzw", symmetry="cubic")
+    assert len(found.tables["peaks"]) == 1
+    assert [ax.get_title() for ax in found.figure().axes[:3]] == ["<100>", "<110>", "<111>"]
+    diagonals = found.grid[found.grid["axis"] == "111"]
+    near = abs(abs(diagonals["elevation"]) - np.degrees(np.arcsin(3**-0.5))) < 12
+    assert diagonals["share"][near].sum() > 0.9  # an even spread would give 0.34
+
+
+def test_the_sky_is_seen_from_inside():
+    degrees = [300, -20] + np.random.default_rng(0).normal(0, 1, (200, 2))
+    found = density(pd.DataFrame(degrees, columns=["ra", "dec"]))
+    ra, dec = re.search(r"ra = (\S+)°, dec = −(\S+)°", found.findings[1]).groups()
+    assert (float(ra), float(dec)) == pytest.approx((300, 20), abs=0.7)
+    ax = found.figure().axes[0]
+    across = ax.transData.transform([(x, 0) for x in ax.get_xticks()])[:, 0]
+    names = [float(label.get_text()[:-1]) for label in ax.get_xticklabels()]
+    assert np.corrcoef(across, names)[0, 1] < -0.99 and "square degrees" in found.findings[0]
 
 
 def test_coarse_angles_repeat_the_warning():

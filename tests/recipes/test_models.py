@@ -6,7 +6,8 @@ from scipy import sparse
 from lib.geometry import InputError
 from lib.learning import RandomProjection
 from lib.study import read_points
-from manifold_book.recipes.models import pack_map, unpack_map
+from manifold_book.recipes.models import pack_map
+from manifold_book.recipes.models import unpack_map as unpack
 
 KINDS = ["orthogonal", "gaussian", "fast", "sparse"]
 TABLE = pd.DataFrame(np.random.default_rng(0).normal(5, [1, 1000, 3], (20, 3)), columns=list("abc"))
@@ -15,6 +16,10 @@ TABLE = pd.DataFrame(np.random.default_rng(0).normal(5, [1, 1000, 3], (20, 3)), 
 def read(tmp_path, table, header=True, **options):
     table.to_csv(tmp_path / "data.csv", index=False, header=header)
     return read_points(tmp_path / "data.csv", **({"standardize": False} | options))
+
+
+def unpack_map(path, points, **options):
+    return unpack(path, lambda like: points, **options)
 
 
 def saved(tmp_path, points, arrays=None):

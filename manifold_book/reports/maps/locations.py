@@ -50,7 +50,7 @@ class Locations(Picture):
     is_whole = True
 
     def __init__(self, fit: Fit, rng: np.random.Generator, *, earth: bool) -> None:
-        self._fit, self._earth, self._sky = fit, earth, getattr(fit.points, "sky", False)
+        self._fit, self._earth, self._sky = fit, earth, fit.points.sky
         locations, weights = fit.points.values, fit.points.weights
         self._weights = np.ones(len(locations)) if weights is None else weights
         self._what = "rows" if weights is None else "weight"

@@ -15,6 +15,7 @@ from lib.geometry import SO3, InputError, Sphere, Torus
 from lib.study import Points, read_on_manifold, unit_vectors
 from manifold_book.reports.maps.cells import divide
 from manifold_book.reports.maps.density_map import DensityMap
+from manifold_book.reports.maps.picture import ROWS_ABOVE
 
 RADIUS = 6371.0088
 
@@ -98,7 +99,11 @@ def test_narrow_peaks_far_apart_keep_their_mass_and_leave_a_mark():
     cells = unit_vectors(*np.radians([chart.grid["latitude"], chart.grid["longitude"]]))
     nearest = np.argmax(cells @ unit_vectors(*np.radians(degrees).T).T, axis=1)
     np.testing.assert_allclose(np.bincount(nearest, chart.grid["share"]), 1 / 6, atol=0.004)
-    rings = figure.axes[0].collections[-2].get_offsets()
+    (rings,) = (
+        c.get_offsets()
+        for c in figure.axes[0].collections
+        if c.zorder == ROWS_ABOVE and c.get_linewidth()[0]
+    )
     rows = chart.place_rows(Figure().subplots())
     rows = rows[rows[:, 1] < 1.3]  # the pole is a line on this map
     assert np.linalg.norm(rows[:, None] - rings, axis=-1).min(axis=1).max() < 0.01
