@@ -45,6 +45,18 @@ ax.set(xlim=(0, 10), ylim=(0, 10), xlabel="北京")
 show_figure(fig)
 plt.close(fig)
 """
+MAPS = """
+from matplotlib.figure import Figure
+from manifold_book.reports.maps.backdrop import draw_frame, draw_graticule, draw_land
+from manifold_book.reports.maps.views import fit_view, vectors_of
+for far in [[-30, -120], [60, 150]], [[33, 0], [47, 20]]:
+    locations = vectors_of(np.array([[40.0, 10]] * 3 + far))
+    ax, view = Figure().subplots(), fit_view(locations)
+    draw_land(ax, view, outline := draw_frame(ax, view))
+    draw_graticule(ax, view, outline)
+    scatter_points(ax, view.projection(locations), None)
+    show_figure(ax.figure)
+"""
 ROW_4 = ["cell: 000004", "label: القاهرة", "row: 4"]
 ROW_8 = ["cell: 000008", "label: </script><b>$x$", "row: 8"]
 ZOOM = np.exp(3)  # what 1,000 pixels of the wheel give
@@ -63,8 +75,10 @@ def site(tmp_path_factory):
         new_code_cell(FIGURE, metadata={"tags": ["report-figure"]}),
     ]
     kernel = {"name": "python3", "display_name": "Python", "language": "python"}
-    nbformat.write(new_notebook(cells=cells, metadata={"kernelspec": kernel}), folder / "a.ipynb")
-    run(folder / "a.ipynb", {}, default_root(), folder / "results")
+    maps = [new_markdown_cell("# Maps"), new_code_cell(SETUP), new_code_cell(MAPS)]
+    for name, content in {"a.ipynb": cells, "maps.ipynb": maps}.items():
+        nbformat.write(new_notebook(cells=content, metadata={"kernelspec": kernel}), folder / name)
+        run(folder / name, {}, default_root(), folder / "results")
     return folder / "results"
 
 
@@ -138,6 +152,36 @@ def test_a_tap_names_a_row_and_the_page_is_accessible(visit):
     assert named(page) == ROW_4
     found = Axe().run(page, options={"preload": False}).response["violations"]
     assert [fault["id"] for fault in found if fault["impact"] in ("serious", "critical")] == []
+
+
+def test_the_plus_button_finds_the_dots_and_ticks_stay_outside(visit):
+    page = visit("a", DESKTOP)
+    for _ in range(7):
+        page.get_by_role("button", name="Zoom in").click()
+    page.evaluate(NEXT_FRAME)
+    frame = json.loads(page.evaluate(FRAME))
+    page.mouse.move(*pixel(page, 5, 5))  # the centre of the whole view has no dot
+    assert named(page)
+    boxes = [tick.bounding_box() for tick in page.locator(".ticks text").all()]
+    assert len(boxes) >= 4
+    assert all(b["x"] + b["width"] < frame["left"] or b["y"] > frame["bottom"] for b in boxes)
+
+
+@pytest.mark.parametrize("view", [0, 1], ids=["world", "region"])
+def test_a_zoomed_map_is_drawn_afresh_with_a_true_graticule(visit, view):
+    page = visit("maps", DESKTOP)
+    plot = page.locator(".plot").nth(view)
+    for _ in range(5):
+        plot.get_by_role("button", name="Zoom in").click()
+    expect(plot.locator("image").first).to_be_hidden()
+    # The middle dot is at 40°N 10°E, and + has brought it to the centre.
+    frame = plot.locator(".surface").bounding_box()
+    tick = plot.locator(".ticks text").get_by_text("40°N", exact=True).bounding_box()
+    assert tick["y"] + tick["height"] / 2 == pytest.approx(frame["y"] + frame["height"] / 2, abs=5)
+    assert plot.locator(".ticks text", has_text="°E").count() >= 2
+    sea = """canvas => canvas.getContext("2d")
+        .getImageData(canvas.width / 2 + 9, canvas.height / 2 + 9, 1, 1).data[0] === 0xea"""
+    page.wait_for_function(sea, arg=plot.locator("canvas").first.element_handle())
 
 
 def test_paper_gets_the_whole_plot_as_a_still(visit):
