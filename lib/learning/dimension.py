@@ -439,7 +439,8 @@ def _above_noise(
     rank = scales.plateau(dimensions, _RANK_ABOVE_NOISE)
     wide = dimensions[scales.ranks.searchsorted(rank or _WIDEST_SHARE * scales.count / 2)]
     if rank and estimate > (_FALLS if is_dependent else _FALLS_TO_A_PLATEAU) * wide:
-        return rank, math.inf
+        # The plateau may still be sinking, by as much again as over the step before it.
+        return rank, float(wide**2 / dimensions[scales.ranks.searchsorted(rank) - 1])
     return None, float(wide)
 
 

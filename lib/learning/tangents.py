@@ -71,6 +71,8 @@ _PROBES = 256
 # Planes are trusted if half of the chords to further neighbours are flatter than this. In a solid
 # the median is 0.52.
 _FLAT_CHORD = 0.35
+# The chords to the nearest must be flatter still, or noise makes as many steep ones as layers do.
+_NOISY_CHORD = 0.16
 _FEWEST_JUMPS = 0.001  # of the edges: fewer are too few to join two layers firmly
 _LEAST_GAP = 0.5  # of a neighbourhood's radius: a shorter chord may be steep through noise
 _BATCH = 512
@@ -117,6 +119,9 @@ def find_layers(points: np.ndarray, neighbours: np.ndarray) -> Layers | None:
     rough = np.vstack([tangent_planes(points, rows[:, : _OWN_LAYER + 1], 2) for rows in batches])
     stacks = (rough[rows].reshape(len(rows), -1, points.shape[1]) for rows in batches)
     planes = np.vstack([principal_directions(stack, 2) for stack in stacks])
+    chords = points[probes[:, 1 : _OWN_LAYER + 1]] - points[probes[:, :1]]
+    if np.median(chord_angles(chords, planes[probes[:, :1]])) > _NOISY_CHORD:
+        return None
     radii = np.linalg.norm(points[neighbours[:, -1]] - points, axis=1)
     layers = Layers(points, planes, _LEAST_GAP * radii)
     return layers if layers.jumps(probes).mean() >= _FEWEST_JUMPS else None

@@ -103,6 +103,7 @@ class DensityEstimator(DensityMixin, BaseEstimator, ABC):
         """The peaks of the estimate that stand out from its noise, highest first.
 
         They are sought from 2,000 of the points, so a hill with under 0.3% of them may be missed.
+        Under a crystal's point group they are sought from as few as 500.
 
         Parameters
         ----------

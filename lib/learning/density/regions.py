@@ -79,6 +79,7 @@ def find_level(
 # first. Each peak that is kept then climbs to the top of its hill.
 
 # Observations in the graph. A hill with 0.3% of the points is then all but sure to hold one.
+# A symmetry multiplies the cost of each, and leaves less room for hills, so fewer are taken.
 _MOST_JOINED = 2000
 # Neighbours of each: enough to follow a ridge. The nearest higher point is joined as well.
 _NEIGHBOURS = 8
@@ -109,7 +110,7 @@ def find_modes(
     if not isinstance(significance, Real) or not 0 <= float(significance) < math.inf:
         raise InputError(f"significance must be a number, at least 0, got {significance!r}")
     manifold, points = symmetry.manifold, found.points
-    rows = some_rows(len(points), _MOST_JOINED)
+    rows = some_rows(len(points), _MOST_JOINED // math.isqrt(len(symmetry)))
     logs = log_density(points[rows])
     order = np.argsort(-logs)  # from here on, a lower index is a higher point
     points, logs, logs_left_out = points[rows[order]], logs[order], left_out(rows[order])

@@ -16,7 +16,7 @@ become those of an interval or a circle of the same length, whose modes are know
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -66,17 +66,24 @@ class _Level:
 
 
 def local_spectrum(
-    graph: NeighbourGraph, count: int, alpha: float, *, t: float | None, search: bool
+    graph: NeighbourGraph,
+    count: int,
+    alpha: float,
+    *,
+    t: float | None,
+    search: bool,
+    whole: NeighbourGraph,
 ) -> Spectrum | None:
     """The spectrum with the best number of neighbours, or with the graph's own if not `search`.
 
-    It is None if no number gives a connected graph that keeps to the manifold.
+    It is None if no number gives a connected graph that keeps to the manifold. `whole` is the
+    graph with its near outliers.
     """
     size = len(graph.points)
     if size <= max(count, _NEIGHBOURS_FOR_VOLUME * _FEWEST_POINTS_PER_NEIGHBOUR):
         return None
     if search and alpha == 1 and (curve := _curve_spectrum(graph, count)):
-        return curve
+        return curve if len(whole.points) == size else _with_sparse_ends(curve, whole, count)
     best: tuple[float, _Level, np.ndarray] | None = None
     for narrow, wide in pairwise(_levels(graph, max(count, FEWEST_MODES), alpha, t, search)):
         level, other = (wide, narrow) if search else (narrow, wide)
@@ -200,3 +207,11 @@ def _curve_spectrum(graph: NeighbourGraph, count: int) -> Spectrum | None:
         pieces=graph.on_whole_sample(0),
         eigenfunctions=graph.interpolation(np.cos(arc[:, None] * frequencies - phases)[:, :count]),
     )
+
+
+def _with_sparse_ends(curve: Spectrum, whole: NeighbourGraph, count: int) -> Spectrum:
+    """Outliers that prolong a curve are more likely its sparse end. The errors allow for either."""
+    longer = _curve_spectrum(whole, count)
+    if longer is None or np.all(curve.eigenvalues - longer.eigenvalues <= curve.errors / 2):
+        return curve
+    return replace(longer, errors=longer.errors + abs(curve.eigenvalues - longer.eigenvalues))
