@@ -17,6 +17,7 @@ parts:
       - file: book/chapters/johnson_lindenstrauss
       - file: book/chapters/random_projections
       - file: book/chapters/laplacian_convergence
+      - file: book/chapters/laplacian_spectrum
       - file: book/chapters/density_rates
       - file: book/chapters/density_in_practice
       - file: book/chapters/intrinsic_dimension
