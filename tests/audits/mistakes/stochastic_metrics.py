@@ -26,25 +26,16 @@ def decoder_metric_without_its_variance(right, metric, mean, std, **options):
     metric._matrix_function = PullbackMetric(mean)
 
 
-@replaces("Kernel.__init__")
-def length_scale_not_squared(right, kernel, *arguments):
-    right(kernel, *arguments)
-    terms = kernel._stationary
-    kernel._stationary = [replace(term, precisions=np.sqrt(term.precisions)) for term in terms]
+@replaces("_Stationary.at")
+def length_scale_not_squared(right, term, z, x):
+    return right(replace(term, precisions=np.sqrt(term.precisions)), z, x)
 
 
-@replaces("Kernel.__init__")
-def matern_slope_of_the_wrong_order(right, kernel, *arguments):
-    def with_wrong_slope(term):
-        def profile(q):
-            value, slope, curvature = term.profile(q)
-            return value, slope * (5 / 6) / (3 / 2), curvature
-
-        is_matern32 = term.profile(np.zeros(()))[1] == -3 / 2
-        return replace(term, profile=profile) if is_matern32 else term
-
-    right(kernel, *arguments)
-    kernel._stationary = list(map(with_wrong_slope, kernel._stationary))
+@replaces("_Stationary.at")
+def matern_slope_of_the_wrong_order(right, term, z, x):
+    offsets, value, slope, curvature = right(term, z, x)
+    is_matern32 = term.profile(np.zeros(()))[1] == -3 / 2
+    return offsets, value, slope * (5 / 6) / (3 / 2) if is_matern32 else slope, curvature
 
 
 @replaces("energy")
