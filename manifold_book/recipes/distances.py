@@ -204,7 +204,7 @@ def distances(
     with workers(n_jobs):
         atlas, reason = _fit_atlas(Y, method, seed) if tries_atlas else (None, _why_gplvm(method))
         if atlas is None:
-            fits = saved or latent.fit(Y[np.sort(shuffled[:max_points])], settings, rng)
+            fits = saved or latent.fit(Y[np.sort(shuffled[:max_points])], settings)
             if not fits.averaged:
                 warnings.warn(
                     "the run that saved this model measured with the atlas, so its distances "
@@ -216,7 +216,7 @@ def distances(
         else:
             fitted = np.sort(shuffled[: min(max_points, _MOST_FOR_A_PICTURE)])
             with warnings.catch_warnings(action="ignore"):  # no distance rests on this fit
-                fits = saved or latent.fit(Y[fitted], replace(settings, n_fits=1), rng)
+                fits = saved or latent.fit(Y[fitted], replace(settings, n_fits=1))
             fits = replace(fits, averaged=0)
             chart = latent.Chart(fits.models[0], Y, weight, only_draws=True)
             found = surface.measure(atlas, request, chart)

@@ -96,7 +96,7 @@ def checked_weight(weight: Any) -> float | str:
     return "auto" if weight == "auto" else float(number)
 
 
-def fit(Y: np.ndarray, settings: Settings, rng: np.random.Generator) -> Fits:
+def fit(Y: np.ndarray, settings: Settings) -> Fits:
     """GPLVMs from different starts, the likeliest first. They are sparse if there are many rows."""
     from lib.stochastic.gplvm.fit import fits_from_different_starts
 
@@ -108,7 +108,6 @@ def fit(Y: np.ndarray, settings: Settings, rng: np.random.Generator) -> Fits:
         init=settings.init,
         max_iters=settings.max_iters,
         n_inducing=settings.n_inducing if is_sparse else None,
-        rng=rng,
     )
     if settings.init != "auto":  # the user chose the start, so the other fits only give errors
         return Fits(models, 1)

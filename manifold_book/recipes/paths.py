@@ -135,7 +135,7 @@ def draw_matrix(
                 range(len(rows)), [f"row {i}" for i in points.rows[rows[order]]], **style
             )
         elif points.labels is None:
-            axis.set_label_text("rows, in order")
+            axis.set(ticks=[], label_text="rows, in order")
         else:
             names, firsts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
             large = sizes > len(order) / _MOST_NAMED_GROUPS

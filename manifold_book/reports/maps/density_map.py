@@ -20,6 +20,7 @@ from manifold_book.reports.maps.poles import Poles, Stereonet
 _DRAWS, _MOST_NUMBERS = 400_000, 10**7
 _PERCENTS = np.arange(1, 100) / 100  # the regions that a point is placed among
 _DRAWS_FOR_A_SIZE = 4000  # they measure a region to a few per cent
+_OF_THE_WHOLE = " Those, and the peaks, are of the whole density, and not of one panel's."
 
 
 class DensityMap:
@@ -96,9 +97,10 @@ class DensityMap:
         self.grid, self.unit = self._picture.grid, self._picture.unit
         self.factor = self._picture.factor
         half, most = (rounded(self.factor * level) for level in self.levels)
+        scope = "" if self._picture.is_whole else _OF_THE_WHOLE
         self.notes = [
             f"Half of new points should fall where the density is above {half}, and 95% where it "
-            f"is above {most}, both in {self.unit}.",
+            f"is above {most}, both in {self.unit}.{scope}",
             *self._picture.notes,
         ]
         if self._picture.is_whole:

@@ -22,7 +22,7 @@ from lib.study import Points
 MASSES = (0.5, 0.95)
 UNIFORM = "multiples of the uniform density"
 REGION_LINES: tuple[dict[str, Any], ...] = (
-    {"color": "0.25", "linewidth": 0.9},
+    {"color": "0.25", "linewidth": 1.4},
     {"color": "#0072B2", "linewidth": 0.5},
 )
 # The layers, from the bottom. Those under the writing have so many vertices that they are saved as
