@@ -380,7 +380,7 @@ def intrinsic_dimension(
     upper = highest if track.is_too_short else min(high * doubt, highest)
     return DimensionEstimate(
         estimate=estimate,
-        interval=(min(low / doubt, floor), float(upper)),
+        interval=(low * min(1 / doubt, floor / estimate), float(upper)),
         ranks=scales.ranks[1:],
         radii=unit * np.median(scales.radii, axis=0)[1:],
         estimates=dimensions,
@@ -439,8 +439,10 @@ def _above_noise(
     rank = scales.plateau(dimensions, _RANK_ABOVE_NOISE)
     wide = dimensions[scales.ranks.searchsorted(rank or _WIDEST_SHARE * scales.count / 2)]
     if rank and estimate > (_FALLS if is_dependent else _FALLS_TO_A_PLATEAU) * wide:
-        # The plateau may still be sinking, by as much again as over the step before it.
-        return rank, float(wide**2 / dimensions[scales.ranks.searchsorted(rank) - 1])
+        # The plateau may still be sinking, by as much again as it has from its start to its end.
+        start = scales.ranks.searchsorted(rank) - 1
+        first, *_, last = dimensions[start : start + 3]
+        return rank, float(last**2 / first)
     return None, float(wide)
 
 

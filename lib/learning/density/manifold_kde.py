@@ -261,10 +261,10 @@ class ManifoldKDE(DensityEstimator):
         overlaps = self._overlaps(found, rows)
         # On a line, chance alone bunches points so much that the plane's standard is applied.
         crowded = np.quantile(overlaps, 1 - _PART) / _FEW_KERNELS
-        is_sparse = (
-            np.mean(in_last & (overlaps < _FEW_KERNELS)) > _PART
-            or np.mean(in_last & (overlaps == 0)) > _MOST_UNREACHED
-        )
+        is_unreached = np.mean(in_last & (overlaps == 0)) > _MOST_UNREACHED
+        if is_unreached and len(rows) == _POINTS_CHECKED:  # too many points for that to be chance
+            return True
+        is_sparse = is_unreached or np.mean(in_last & (overlaps < _FEW_KERNELS)) > _PART
         return bool(is_sparse and crowded ** (1 / max(self.manifold.dim, 2)) > _UNEVEN)
 
     def _layers_of(self, found: Observations, kept: np.ndarray) -> list[Layer]:

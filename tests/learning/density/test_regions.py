@@ -5,6 +5,7 @@ from sklearn.exceptions import NotFittedError
 
 from lib.geometry import SO3, Hyperbolic, InputError, Sphere, Torus
 from lib.learning import AdaptiveKDE, ManifoldKDE
+from lib.study import example
 from tests.learning.density.test_manifold_kde import cloud, from_origin
 
 both = pytest.mark.parametrize("estimator", [ManifoldKDE, AdaptiveKDE])
@@ -91,3 +92,12 @@ def test_a_tight_cluster_leaves_the_rest_of_the_sphere_its_density(background):
     # On its own draws, the score is 2∫f² − ∫f².
     draws = kde.sample(8000, 1)
     assert kde.score(draws) == pytest.approx(np.exp(kde.score_samples(draws)).mean(), rel=0.05)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(3))
+def test_remote_airports_are_inside_the_region(seed):
+    X = np.random.default_rng(seed).permutation(example("airports").values)
+    kde = ManifoldKDE(Sphere(2)).fit(X[:4000])
+    inside = np.exp(kde.score_samples(X[4000:])) > kde.level(0.95)
+    assert inside.mean() == pytest.approx(0.95, abs=0.02)
