@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from lib.geometry.arrays import Field, evaluate
-from lib.geometry.differences import derivative, partial_derivatives
+from lib.geometry.differences import partial_derivatives
 from lib.geometry.errors import InputError
 
 Pull = Callable[[np.ndarray], np.ndarray]  # u ↦ Jᵀu, from shape (N, D) to (N, d)
@@ -158,10 +158,7 @@ class FunctionMap(_SingleMap):
             raise InputError(f"{self._name} must return an array of numbers: {error}") from None
 
     def push(self, z: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        images = self(z)
-        if self._jacobian:
-            return images, (v[:, None] @ self.jacobian(z))[:, 0]
-        return images, derivative(self, z, v, single=self.is_single)
+        return self(z), (v[:, None] @ self.jacobian(z))[:, 0]
 
     def linearize(self, z: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, Pull]:
         def pull(u: np.ndarray) -> np.ndarray:

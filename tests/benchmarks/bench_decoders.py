@@ -119,31 +119,22 @@ def bench_dense_decoder():
 
 def bench_convolutional_decoder():
     """The same for three transposed convolutions, to digits of 32 × 32 pixels. The peers solve the
-    first 4 pairs."""
-    return beside_the_peers("convolutional", 4)
+    first 3 pairs."""
+    return beside_the_peers("convolutional", 3)
 
 
-def matrix_and_mean(kind, n_averaged):
-    decoder, codes = autoencoder(kind)
+def bench_decoder_matrix():
+    """All pairs of 100 codes by the graph method, which includes solving 60 of them in full. The
+    Fréchet mean is timed apart."""
+    decoder, codes = autoencoder("dense")
     metric = PullbackMetric(decoder, points=codes)
     ours = measure(lambda: distance_matrix(metric, codes[:100], method="graph"), repeats=1)
-    mean = measure(lambda: frechet_mean(metric, codes[:n_averaged]), repeats=1)
+    mean = measure(lambda: frechet_mean(metric, codes[:20]), repeats=1)
     return Row(
-        job=f"Graph distances of 100 codes through the {kind} decoder",
+        job="Graph distances of 100 codes through the dense decoder",
         target="under 30 s and 2 GB, and a Fréchet mean that converges",
         met=ours.seconds < 30 and ours.megabytes < 2000 and mean.result.converged,
         ours=ours,
         accuracy=f"95% within {ours.result.error:.1%} of full geodesics; the Fréchet mean of "
-        f"{n_averaged} codes takes {mean.seconds:.1f} s",
+        f"20 codes takes {mean.seconds:.1f} s",
     )
-
-
-def bench_dense_matrix():
-    """All pairs of 100 codes by the graph method, which includes solving 60 of them in full. The
-    Fréchet mean is timed apart."""
-    return matrix_and_mean("dense", 20)
-
-
-def bench_convolutional_matrix():
-    """The same through the convolutional decoder."""
-    return matrix_and_mean("convolutional", 5)

@@ -122,9 +122,10 @@ def frechet_mean(
     state = latest = _descend(
         space, points, shares, space.first_start(points, shares, starts[variances.argmin()])
     )
-    unexplained = np.arange(len(rows)) != variances.argmin()
+    unexplained = np.arange(len(starts)) != variances.argmin()
     for _ in range(space.most_restarts):
-        bowl = (1 - space.variance_error) * latest.variance + latest.distances[rows] ** 2 / 2
+        away = space.distances_to(starts, rows, latest)
+        bowl = (1 - space.variance_error) * latest.variance + away**2 / 2
         unexplained &= variances < bowl
         if not unexplained.any():
             break
@@ -170,8 +171,12 @@ class _OnManifold:
     def starts(
         self, points: np.ndarray, shares: np.ndarray, rows: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Some of the points, and the variance about each."""
+        """Some of the points and of the midpoints between them, and the variance about each."""
         starts = self._manifold.check_points(points)[rows]
+        if len(starts) > 1:
+            pairs = every_nth(np.column_stack(np.triu_indices(len(starts), 1)), _MOST_STARTS)
+            x, y = starts[pairs.T]
+            starts = np.concatenate([starts, self.move(x, self.step_to(x, y) / 2)])
         return starts, np.array([shares @ self._manifold.distance(x, points) ** 2 for x in starts])
 
     def first_start(
@@ -184,6 +189,9 @@ class _OnManifold:
             angle = _mean_angle(np.arctan2(points[:, 1], points[:, 0]), shares)
             return np.array([np.cos(angle), np.sin(angle)])
         return central
+
+    def distances_to(self, starts: np.ndarray, rows: np.ndarray, state: _State) -> np.ndarray:
+        return self._manifold.distance(state.x, starts)
 
 
 def _mean_angle(angles: np.ndarray, shares: np.ndarray) -> float:
@@ -236,6 +244,9 @@ class _InMetric:
         self, points: np.ndarray, shares: np.ndarray, central: np.ndarray
     ) -> np.ndarray:
         return central
+
+    def distances_to(self, starts: np.ndarray, rows: np.ndarray, state: _State) -> np.ndarray:
+        return state.distances[rows]
 
 
 def _descend(

@@ -119,7 +119,6 @@ _MOST_RETRIES = 7  # the last step is thousands of times shorter than the first
 _STATIONARY_GAIN = 1e-4  # below this, a curve whose Hessian is not definite is at a saddle
 _INVERSE_ITERATIONS = 12  # a rough direction of negative curvature is enough
 _ESCAPE_STEPS = (0.2, 0.04, -0.04, 0.008, -0.008, 0.001)  # in the curve's scales, boldest first
-_LEAST_ESCAPE = 1e-8  # a smaller share of the length saved may be only noise
 
 
 class Newton:
@@ -140,7 +139,7 @@ class Newton:
         self._damping = _LEAST_DAMPING
         self._nodes_and_forms: tuple[np.ndarray, np.ndarray] | None = None
 
-    def forget_hessian(self) -> None:
+    def _forget_hessian(self) -> None:
         self._nodes_and_forms = None
 
     def descend(self, tolerance: float) -> float:
@@ -159,7 +158,7 @@ class Newton:
             step, gain = self.curve.newton_step(factor)
 
             if fresh and not convex and gain < _STATIONARY_GAIN and self._leave_saddle(factor):
-                self.forget_hessian()
+                self._forget_hessian()
                 gain = np.inf
                 continue
             if gain < tolerance and (fresh or convex):
@@ -174,7 +173,7 @@ class Newton:
                     self.effort += _STEPS_PER_MESH
                     break
             elif not convex or gain > previous_gain / _REUSE_SPEEDUP or not self._take(step):
-                self.forget_hessian()
+                self._forget_hessian()
                 continue
             previous_gain = gain
         return gain
@@ -224,28 +223,22 @@ class Newton:
             mode = dpbtrs(factor, mode / scales, lower=1)[0] / scales
             mode /= abs(mode).max()
         direction = (mode * scales).reshape(-1, len(saddle.start))
-        for size in _ESCAPE_STEPS:
-            if self._take(size * direction):
-                return self.curve.length < (1 - _LEAST_ESCAPE) * saddle.length
-        return False
+        return any(self._take(size * direction) for size in _ESCAPE_STEPS)
 
 
 # The first spline has the fewest of these intervals that keep its length near the guess's.
 _FIRST_INTERVALS = (6, 12, 24, 48, 96)
-_SHORTEST_FIT = 0.7  # rounding a polygon's corners shortens it, but more means a missed obstacle
 _LONGEST_FIT = 1.1  # longer, and the spline has left the guess's valley
 
 # On one mesh, Newton's method goes well below the mesh's own error, so as not to blur its estimate.
 _NEWTON_SHARE = 1e-3
 _LOOSEST_NEWTON = 1e-5
 _STIFFNESS_DISCOUNT = 1000  # a gain predicted without M's derivatives can be far too large
-_STALE_HESSIAN_ERROR = 1e-2  # with a larger error, the curve will move too far to reuse a Hessian
 _ROUNDING_GAIN = 1e-15
 _NULL_SHARE = 1e-5  # a length this small against its own terms cannot have four sure digits
 
 # When to give up, on a metric that has no smooth geodesic.
 _MOST_EFFORT = 300  # rounds of refinement, plus Newton's own effort
-_LAST_RESTART = 0.8 * _MOST_EFFORT  # a later one would have no time to converge
 _MOST_INTERVALS = 2048
 _LEAST_WEIGHT = 1e-12  # nodes any closer are blurred by rounding
 # Noise or kinks make further digits slow to come, and they mean little. A fine mesh whose error is
@@ -309,10 +302,8 @@ class Shortening:
         self.error = errors.sum() + max(gain_left, coarse_gain / _STIFFNESS_DISCOUNT)
         self._quadrature_history.append(quadrature.sum())
         self._gave_up = self._is_futile(fine, previous_error)
-        if self.error > _STALE_HESSIAN_ERROR:
-            self._newton.forget_hessian()
 
-        if self._skips_an_obstacle() and self._effort() < _LAST_RESTART:
+        if self._skips_an_obstacle():
             self._restart(np.unique([0, *fine.mesh.nodes, 1]))
         elif errors.sum() > gain_left / 2:
             self._newton.curve = bisect_worst(coarse, fine, errors, self._rtol)
@@ -355,6 +346,6 @@ def _fit_spline(lagrangian: Lagrangian, ends: np.ndarray, guess: Route) -> Discr
             if intervals == _FIRST_INTERVALS[-1]:
                 raise
             continue  # a loose fit may only have overshot the metric's domain
-        if _SHORTEST_FIT * guess.length <= curve.length <= _LONGEST_FIT * guess.length:
+        if curve.length <= _LONGEST_FIT * guess.length:
             break
     return curve

@@ -229,7 +229,6 @@ def discretise(
 
 
 _WORST_OVER_KEPT = 100  # an interval this many times better than the worst is left whole
-_MOSTLY = 0.75  # to bisect more than this share saves too little over bisecting all
 
 
 def bisect_all(curve: DiscreteCurve) -> DiscreteCurve:
@@ -263,7 +262,7 @@ def bisect_worst(
 ) -> DiscreteCurve:
     """The same curve with the intervals of large error bisected, from values already computed."""
     bisect = errors > max(errors.max() / _WORST_OVER_KEPT, rtol / fine.mesh.size)
-    if bisect.mean() > _MOSTLY or not bisect.any():
+    if bisect.all() or not bisect.any():
         return fine
     kept = np.repeat(~bisect, NODES)
     split = np.repeat(bisect, 2 * NODES)
