@@ -1,11 +1,12 @@
 import numpy as np
 
+from lib.learning.density.observations import Observations
 from tests.audits.mistakes import replaces
 
 
-@replaces("column_steps")
-def rounded_points_left_on_their_grid(right, X, **options):
-    return np.zeros(X.shape[1])
+@replaces("_undo_rounding")
+def rounded_points_left_on_their_grid(right, manifold, given, first, index):
+    return Observations(given.points[first], np.bincount(index, given.weights), index, np.zeros(1))
 
 
 @replaces("DensityEstimator._left_out")
