@@ -49,10 +49,22 @@ parts:
       - file: book/manual/api
         sections:
           - file: book/manual/api/geometry
+            sections:
+              - glob: book/manual/api/geometry/*
           - file: book/manual/api/stochastic
+            sections:
+              - glob: book/manual/api/stochastic/*
           - file: book/manual/api/learning
+            sections:
+              - glob: book/manual/api/learning/*
           - file: book/manual/api/atlas
+            sections:
+              - glob: book/manual/api/atlas/*
           - file: book/manual/api/study
+            sections:
+              - glob: book/manual/api/study/*
           - file: book/manual/api/recipes
+            sections:
+              - glob: book/manual/api/recipes/*
       - file: book/manual/performance
       - file: book/manual/contributing
