@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.base import clone
 from sklearn.cluster import KMeans
@@ -29,6 +30,7 @@ _MOST_PANELS = 7  # beside the one of all rows, they fill two rows of four
 # Groups are nearly separate if they leave only this share of the first eigenfunctions' variance
 # within them. The two halves of a segment, which are not, leave 1 − 8/π² = 19%.
 _SHARE_WITHIN = 0.05
+_CLEARANCE = 0.12  # of a small picture's size, between two numbers in it
 _SAMPLED_ROWS = 5000  # enough to find the centres of the groups
 _FEWEST_TO_EMBED = 20  # rows; fewer have no eigenfunctions to speak of
 
@@ -247,15 +249,23 @@ def _draw_embedding(
         name = f"Clusters {k} to {clusters.max()}" if is_rest else f"Cluster {k}"
         ax.set_title(f"{name}: {len(members):,} rows", size="small")
         ax.set_xlabel(f"its own {kind}", size="small")
-        if not is_rest:
-            centre = tuple(np.median(xy[members], axis=0))
-            whole.annotate(str(k), centre, (5, 4), textcoords="offset points", weight="bold")
+    _number_clusters(whole, xy, clusters, count)
     whole.set_title("All rows", size="small")
     whole.set_xlabel(f"eigenfunctions 1 and {second + 1}", size="small")
     whole.margins(0.15)
     for ax in whole, *panels:
         ax.set(xticks=[], yticks=[])
         ax.spines[:].set(visible=True, color="0.7")
+
+
+def _number_clusters(ax: Axes, xy: np.ndarray, clusters: np.ndarray, count: int) -> None:
+    """Write the first clusters' numbers beside them. Those that lie together share a label."""
+    centres = np.array([np.median(xy[clusters == k], axis=0) for k in range(count)])
+    is_near = (abs(centres[:, None] - centres) <= _CLEARANCE * np.ptp(xy, axis=0)).all(axis=2)
+    first_near = is_near.argmax(axis=1)
+    for k in np.unique(first_near):
+        numbers = ", ".join(map(str, np.flatnonzero(first_near == k)))
+        ax.annotate(numbers, tuple(centres[k]), (5, 4), textcoords="offset points", size="small")
 
 
 def _own_view(X: np.ndarray, fit: LaplacianEigenmap, seed: int) -> tuple[np.ndarray, str]:

@@ -11,6 +11,7 @@ const MOST_SHAPES = 10000; // more dots than this are drawn as squares, which is
 const TOTAL_INK = 6000; // as in scatter.py: the dots in view share this area, in points²
 const LARGEST_DOT = 5;
 const TICK_SPACING = 55; // points
+const LETTER_WIDTH = 6; // points, in a tick's label
 const LONGEST_LEVEL_TICK = 4; // characters that fit beside the frame; longer numbers are turned upright
 
 const all = (selector, within) => [...within.querySelectorAll(selector)];
@@ -135,7 +136,19 @@ class Plot {
     this.layers.forEach((layer) => this.drawDots(layer));
     const labels = this.backdrop?.draw(this.clear(this.backdrop.canvas)) ?? [0, 1].flatMap((axis) => this.ticksAlong(axis));
     const isUpright = labels.some(({ axis, text }) => axis === 1 && text.length > LONGEST_LEVEL_TICK);
-    this.ticks.replaceChildren(...labels.flatMap((label) => this.tick(label, isUpright)));
+    this.ticks.replaceChildren(...this.spaced(labels).flatMap((label) => this.tick(label, isUpright)));
+  }
+
+  /** The labels, less each that would touch an earlier one on its axis. */
+  spaced(labels) {
+    const kept = [];
+    for (const label of labels) {
+      const length = label.axis ? this.frame.height : this.frame.width;
+      const touches = ({ axis, share, text }) => axis === label.axis
+        && Math.abs(share - label.share) * length < (LETTER_WIDTH * (text.length + label.text.length)) / 2;
+      if (!kept.some(touches)) kept.push(label);
+    }
+    return kept;
   }
 
   /** Size a canvas to the frame, which empties it. Returns its pixels to a point. */
