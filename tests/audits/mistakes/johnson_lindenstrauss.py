@@ -6,14 +6,18 @@ from scipy import sparse
 from tests.audits.mistakes import replaces
 
 
-@replaces("orthogonal_map")
-def orthogonal_map_not_rescaled(right, k, dim, rng):
-    return right(k, dim, rng) / math.sqrt(dim / k)
+@replaces("RandomProjection._draw")
+def orthogonal_map_not_rescaled(right, self, dim):
+    right(self, dim)
+    if self.kind == "orthogonal":
+        self._map /= math.sqrt(dim / self.n_components)
 
 
-@replaces("gaussian_map")
-def gaussian_entries_scaled_by_the_ambient_dimension(right, k, dim, rng):
-    return right(k, dim, rng) * math.sqrt(k / dim)
+@replaces("RandomProjection._draw")
+def gaussian_entries_scaled_by_the_ambient_dimension(right, self, dim):
+    right(self, dim)
+    if self.kind == "gaussian":
+        self._map *= math.sqrt(self.n_components / dim)
 
 
 @replaces("FourierMap._assemble")
