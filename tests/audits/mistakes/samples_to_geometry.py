@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+from scipy.special import ndtr
 
 from tests.audits.mistakes import replaces
 
@@ -17,6 +18,7 @@ def zero_eigenvalue_left_in(right, weights):
     return matrix + 2 * np.outer(constant, constant), root_degrees
 
 
-@replaces("gaussian_map")
-def gaussian_map_with_uniform_entries(right, k, dim, rng):
-    return rng.random((k, dim)) / math.sqrt(k)
+@replaces("RandomProjection.transform")
+def gaussian_map_with_uniform_entries(right, projection, X):
+    scale = math.sqrt(len(projection.components_))
+    return X @ ndtr(scale * projection.components_.T) / scale
