@@ -29,7 +29,7 @@ from lib.learning.tangents import STEEPEST_CHORD, chord_angles, without_lone_edg
 _NEIGHBOURS = 20
 # In more dimensions there are more directions to offer, but strides cost the square of this.
 _NEIGHBOURS_ABOVE_TWO_DIMENSIONS = 40
-# Beads come at even steps, so they need only the next two each way. More could be on another string.
+# Beads come at even steps, so the next two each way will do. More could be on another string.
 _NEIGHBOURS_OF_A_BEAD = 4
 # Fewer rows than this are stray points, not a piece of the surface.
 _SMALLEST_PIECE = 8
