@@ -8,6 +8,7 @@ from lib.study.photographs import load_photograph, rotated_views
 from lib.study.points import Points, unit_vectors
 
 _VIEWS = 200  # under 2° apart, so that neighbouring views overlap
+_THUMBNAILS, _THUMBNAIL_SIDE = 120, 16  # few enough to fit in seconds, and still a smooth loop
 
 
 def example(name: str) -> Points:
@@ -15,8 +16,9 @@ def example(name: str) -> Points:
 
     Parameters
     ----------
-    name : "airports", "digits" or "views"
-        Locations on the sphere, handwritten digits, or a photograph turning in the plane.
+    name : "airports", "digits", "views" or "thumbnails"
+        Locations on the sphere, handwritten digits, or a photograph turning in the plane, large or
+        small.
 
     Returns
     -------
@@ -50,4 +52,9 @@ def example(name: str) -> Points:
         return Points(
             rotated_views(load_photograph(), _VIEWS), ("120 × 120 pixels",), notes=(note,)
         )
-    raise InputError(f'name must be "airports", "digits" or "views", got {name!r}')
+    if name == "thumbnails":
+        views = rotated_views(load_photograph(size=_THUMBNAIL_SIDE), _THUMBNAILS, disc=True)
+        degrees = (360 * np.arange(_THUMBNAILS) // _THUMBNAILS).astype(str)
+        note = "Stéfan van der Walt's cat (CC0, from scikit-image), labelled by the angle turned."
+        return Points(views, (f"{views.shape[1]} pixels",), labels=degrees, notes=(note,))
+    raise InputError(f'name must be "airports", "digits", "views" or "thumbnails", got {name!r}')

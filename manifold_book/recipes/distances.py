@@ -113,7 +113,7 @@ def distances(
     init: str = "auto",
     variance_weight: float | str = "auto",
     n_inducing: int = 100,
-    n_fits: int = 3,
+    n_fits: int = 0,
     max_points: int = 20000,
     max_iters: int = 1000,
     max_distances: int = 0,
@@ -146,7 +146,8 @@ def distances(
     variance_weight : float or "auto"
         As in `lib.stochastic.GPMetric`.
     n_fits : int
-        The fits, from different starts, behind the GPLVM's distances. 1 gives no errors.
+        The fits, from different starts, behind the GPLVM's distances. 1 gives no errors, and 0
+        gives 8 fits, or 3 for over 1,000 rows.
     max_points : int
         The most rows that the GPLVM is fitted to. If it only draws, it takes 1,000 at most.
     max_distances : int
@@ -168,8 +169,8 @@ def distances(
     >>> print(round(distances(arc, pairs="0:59", latent_dim=1).pairs["distance"][0], 1))
     3.0
     """
-    check_counts(0, seed=seed, n_inducing=n_inducing)
-    check_counts(1, n_fits=n_fits, latent_dim=latent_dim, max_iters=max_iters)
+    check_counts(0, seed=seed, n_inducing=n_inducing, n_fits=n_fits)
+    check_counts(1, latent_dim=latent_dim, max_iters=max_iters)
     check_counts(2, max_points=max_points, max_distances=max_distances or _MOST_ROWS)
     check_choice("method", method, ("auto", "atlas", "gplvm"))
     weight = latent.checked_weight(variance_weight)
@@ -178,7 +179,7 @@ def distances(
     reader = partial(
         read,
         data,
-        "digits",
+        "thumbnails",
         columns=columns,
         variable=variable,
         transpose=transpose,

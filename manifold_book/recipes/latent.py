@@ -22,6 +22,9 @@ _MOST_SOLVED = 30  # rows whose every pair gets a geodesic of its own; more shar
 # Fits are about as likely if their log-likelihoods differ by this much an entry of the data, as 1%
 # more noise would make them. A fold costs many times that.
 _AS_LIKELY = 0.01
+# Equally likely fits can differ by a quarter, and the spread of three is itself uncertain by half.
+# But each takes minutes on a large table, which therefore gets few.
+_FITS, _FEW_FITS, _MOST_FOR_MANY_FITS = 8, 3, 1000
 _MOST_SEARCHED = 5000  # new rows that get a full search each, when only a picture needs them
 _SLOPE_STEP = 1e-4  # of the latent points' spread, in a finite difference
 _BLOCK = 2000  # rows in one graph, when only the distances from a few others are wanted
@@ -104,7 +107,7 @@ def fit(Y: np.ndarray, settings: Settings) -> Fits:
     models = fits_from_different_starts(
         Y,
         settings.latent_dim,
-        settings.n_fits,
+        settings.n_fits or (_FITS if len(Y) <= _MOST_FOR_MANY_FITS else _FEW_FITS),
         init=settings.init,
         max_iters=settings.max_iters,
         n_inducing=settings.n_inducing if is_sparse else None,
