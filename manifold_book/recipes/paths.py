@@ -4,13 +4,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from lib.geometry import volume_element
 from lib.study import Points
-from manifold_book.reports.scatter import scatter_points, shortened
+from manifold_book.reports.scatter import natural_key, scatter_points, shortened
 
 STEPS = np.linspace(0, 1, 101)  # shares of the way along a path, enough to draw it
 SAVED_STEPS = slice(None, None, 5)  # the 21 of them in paths.csv
@@ -125,8 +126,9 @@ def draw_matrix(
     figure.set_size_inches(6, 5 if request.is_square else 3)
     ax, orders = figure.subplots(), []
     for axis, rows in (ax.yaxis, request.rows), (ax.xaxis, request.columns):
-        groups = np.zeros(len(rows)) if points.labels is None else points.labels[rows]
-        order = np.lexsort([latent[rows, 0], groups])[:: -(-len(rows) // _MOST_PIXELS)]
+        groups = np.full(len(rows), "") if points.labels is None else points.labels[rows]
+        ranks = pd.Index(sorted(set(groups), key=natural_key)).get_indexer(groups)
+        order = np.lexsort([latent[rows, 0], ranks])[:: -(-len(rows) // _MOST_PIXELS)]
         orders.append(order)
         style: dict[str, Any] = {"parse_math": False, "size": "small", "ha": "right"}
         style |= {"va": "center", "rotation": 90 * (axis is ax.xaxis), "rotation_mode": "anchor"}

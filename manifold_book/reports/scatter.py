@@ -93,7 +93,7 @@ def scatter_points(
         if key:
             ax.figure.colorbar(rows.groups[0].shapes, ax=ax, label="label")
     else:
-        names = sorted(counts.index[:most], key=_natural)
+        names = sorted(counts.index[:most], key=natural_key)
         if len(counts) > most:
             rest = np.flatnonzero(~np.isin(labels, names))
             draw(f"{len(counts) - most:,} others", rest, color="0.75")
@@ -127,6 +127,6 @@ def shortened(label: str, longest: int) -> str:
     return label if len(label) <= longest else f"{label[:half]}…{label[-half:]}"
 
 
-def _natural(label: str) -> str:
+def natural_key(label: str) -> str:
     """A key that sorts "2" before "16"."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(_SORTED_DIGITS), label)
