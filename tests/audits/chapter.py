@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import os
 import warnings
 
 from threadpoolctl import threadpool_limits
@@ -10,6 +11,8 @@ from manifold_book.site.sources import default_root, notebooks, read_notebook
 
 ROOT = default_root()
 CHAPTERS = notebooks(ROOT, ["chapters"])
+# A mutant is otherwise given up at its first catch, which saves most of the time.
+THOROUGH = bool(os.environ.get("THOROUGH"))
 
 
 def cells_of(path, seed=0):
@@ -38,12 +41,16 @@ def run_cell(code, names):
 
 
 def failed_in(names):
-    return [id for id, record in names["claims"].records.items() if not record["passed"]]
+    records = names.get("claims").records if "claims" in names else {}
+    return [id for id, record in records.items() if not record["passed"]]
 
 
-def run_chapter(path, seed=0):
+def run_chapter(path, seed=0, *, to_the_end=True):
     """The ids of the claims that fail, and the first error."""
-    names = {"__name__": "__main__"}
+    names, errors = {"__name__": "__main__"}, []
     with threadpool_limits(1):
-        errors = [run_cell(code, names) for code in cells_of(path, seed)]
+        for code in cells_of(path, seed):
+            errors.append(run_cell(code, names))
+            if failed_in(names) and not to_the_end:
+                break
     return failed_in(names), next(filter(None, errors), "")

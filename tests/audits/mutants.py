@@ -1,8 +1,10 @@
 """`make mutants`: spoil `lib` in one way at a time; a failed claim must catch each mutant."""
 
 import json
+import os
 import subprocess
 import sys
+import tempfile
 import tomllib
 from collections import defaultdict
 from pathlib import Path
@@ -10,7 +12,7 @@ from pathlib import Path
 from joblib import Parallel, delayed
 
 from manifold_book.site.ledger import rows_of
-from tests.audits.chapter import CHAPTERS, ROOT
+from tests.audits.chapter import CHAPTERS, ROOT, THOROUGH
 from tests.audits.planted import mistakes
 
 MISTAKES = mistakes()
@@ -40,8 +42,10 @@ def main(only):
     chosen = [name for name, (_, home) in MISTAKES.items() if home in chapters or name in only]
     jobs = [*map(delayed(generated), chapters), *map(delayed(planted), chosen)]
     failed, errors = defaultdict(list), defaultdict(list)
-    for outcomes in Parallel(n_jobs=-1, prefer="threads", batch_size=1)(jobs):
+    run = Parallel(n_jobs=-1, prefer="threads", batch_size=1, return_as="generator_unordered")
+    for outcomes in run(jobs):
         for name, ids, error in outcomes:
+            print(f"{name}: {', '.join(ids) or error or 'no claim fails'}", file=sys.stderr)
             failed[name] += ids
             errors[name] += [error] if error else []
 
@@ -49,9 +53,10 @@ def main(only):
     for name, word in verdicts.items():
         detail = ", ".join(failed[name] or errors[name]) or HARMLESS.get(name, "")
         print(f"{name}: {word}: {detail}")
-    claims = [row["id"] for chapter in chapters for row in rows_of(CHAPTERS[chapter])]
-    untouched = [id for id in claims if not any(id in ids for ids in failed.values())]
-    print(f"\nNo mutant fails {len(untouched)} of {len(claims)} claims: {', '.join(untouched)}\n")
+    if THOROUGH:
+        claims = [row["id"] for chapter in chapters for row in rows_of(CHAPTERS[chapter])]
+        spared = [id for id in claims if not any(id in ids for ids in failed.values())]
+        print(f"\nNo mutant fails {len(spared)} of {len(claims)} claims: {', '.join(spared)}\n")
     for kind, is_planted in ("Planted", True), ("Generated", False):
         words = [word for name, word in verdicts.items() if (name in MISTAKES) == is_planted]
         tally = ", ".join(
@@ -62,4 +67,5 @@ def main(only):
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    with tempfile.TemporaryDirectory() as os.environ["CAUGHT"]:
+        sys.exit(main(sys.argv[1:]))

@@ -19,7 +19,7 @@ from importlib import import_module
 from pathlib import Path
 
 import lib
-from tests.audits.chapter import CHAPTERS, run_chapter
+from tests.audits.chapter import CHAPTERS, THOROUGH, run_chapter
 
 
 def mistakes():
@@ -68,4 +68,4 @@ def plant(mistake):
 if __name__ == "__main__":
     mistake, chapter = mistakes()[sys.argv[1]]
     plant(mistake)
-    print(json.dumps(run_chapter(CHAPTERS[chapter])))
+    print(json.dumps(run_chapter(CHAPTERS[chapter], to_the_end=THOROUGH)))

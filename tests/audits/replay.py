@@ -1,6 +1,7 @@
 """Running a chapter once, and then again for each mutant, but only the cells that it can reach.
 
-`python -m tests.audits.replay PATH [FUNCTION...]` prints a line of JSON for each mutant.
+`python -m tests.audits.replay PATH [FUNCTION...]` prints a line of JSON for each mutant. Chapters that
+run side by side note their catches in the folder that CAUGHT names, and skip each other's.
 """
 
 import copy
@@ -14,7 +15,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from tests.audits.chapter import cells_of, failed_in, run_cell
+from tests.audits.chapter import THOROUGH, cells_of, failed_in, run_cell
 from tests.audits.mutations import FACTORS, Saboteur
 
 CONTAINERS = (list, dict, set)
@@ -86,6 +87,8 @@ def replay(cells, names, target, report):
             first_error = first_error or error
             spoilt |= cell.written.keys()
             report.send([failed_in(names), first_error])
+            if failed_in(names) and not THOROUGH:
+                return
         else:
             names.update(cell.written)
             spoilt -= cell.written.keys()
@@ -120,8 +123,13 @@ def main(path, only):
     called = set().union(*(cell.called for cell in cells))
     for saboteur.target in sorted(called & set(only) if only else called):
         for saboteur.change in FACTORS:
-            outcome = outcome_of(cells, names, saboteur.target)
             name = f"{saboteur.target} {saboteur.change}"
+            note = os.environ.get("CAUGHT") and Path(os.environ["CAUGHT"], name)
+            if note and note.exists() and not THOROUGH:
+                continue
+            outcome = outcome_of(cells, names, saboteur.target)
+            if note and outcome[0]:
+                note.touch()
             print(json.dumps([name, *outcome]), file=results, flush=True)
 
 

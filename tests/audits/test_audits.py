@@ -1,6 +1,7 @@
 """The audits themselves, on a chapter whose weak and strong claims are known."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -25,7 +26,8 @@ def test_a_mutant_fails_the_claims_downstream_of_it(tmp_path):
     path = tmp_path / "chapter.ipynb"
     nbformat.write(new_notebook(cells=list(map(new_code_cell, CELLS))), path)
     command = [sys.executable, "-m", "tests.audits.replay", path, "length"]
-    assert list(map(json.loads, subprocess.check_output(command, cwd=ROOT).splitlines())) == [
+    printed = subprocess.check_output(command, cwd=ROOT, env=os.environ | {"THOROUGH": "1"})
+    assert list(map(json.loads, printed.splitlines())) == [
         ["length × 0.9", ["sharp"], ""],
         ["length × 1.1", ["sharp", "one-sided"], ""],
         ["length trivial", ["sharp"], ""],
