@@ -1,7 +1,7 @@
 """Running a chapter once, and then again for each mutant, but only the cells that it can reach.
 
-`python -m tests.audits.replay PATH [FUNCTION...]` prints a line of JSON for each mutant. Chapters that
-run side by side note their catches in the folder that CAUGHT names, and skip each other's.
+`python -m tests.audits.replay PATH [FUNCTION...]` prints a line of JSON for each mutant.
+Chapters that run side by side note their catches in the folder CAUGHT, and skip each other's.
 """
 
 import copy
