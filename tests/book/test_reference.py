@@ -46,7 +46,7 @@ def test_options_are_named_and_results_are_exported(name):
         if is_public and inspect.isfunction(member):
             signature = inspect.signature(member)
             assert "options" not in signature.parameters
-            returned = re.findall(r"lib\.[\w.]+\.(\w+)", str(signature.return_annotation))
+            returned = re.findall(r"\blib\.[\w.]+\.(\w+)", str(signature.return_annotation))
             assert set(returned) <= set(EXPORTED), member_name
 
 

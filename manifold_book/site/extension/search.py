@@ -20,6 +20,7 @@ def write_passages(site: Path, pages: list[str]) -> None:
     if not (site / "_static/search.js").exists():
         return
     passages = [passage for page in pages for passage in _passages_of(site, f"{page}.html")]
+    passages = [passage for passage in passages if passage["text"]]  # not a bare heading
     script = f"const PASSAGES = {json.dumps(passages, ensure_ascii=False)};\n"
     (site / "_static/passages.js").write_text(script, encoding="utf-8")
 
