@@ -24,8 +24,8 @@ def test_auto_keeps_a_geodesic_on_a_ring_that_the_true_weight_cuts_across():
     speed = np.sqrt(1 + 4 + 9 + 16)
     on_mean = length(GPMetric(ring_model(), variance_weight=0), curve)
     assert on_mean == pytest.approx(speed * ANGLES[29], rel=0.03)
-    toll = np.sqrt(auto([9, 9])[0, 0])
-    assert toll == pytest.approx(10 * speed, rel=0.02)
+    far_speed = np.sqrt(auto([9, 9])[0, 0])
+    assert far_speed == pytest.approx(10 * speed, rel=0.02)
 
 
 def test_auto_ignores_units_and_is_one_on_a_line():

@@ -1,32 +1,26 @@
-"""The intrinsic dimension of a point cloud, from ratios of distances to near neighbours.
+"""The estimate of the dimension, and its interval.
 
-In d dimensions a small ball holds a number of points that grows as rᵈ. Given the distance rₖ to a
-point's k-th neighbour, the nearer ones are uniform in that ball, so
-
-    mean over j < k of log(rₖ/rⱼ) = 1/d.
-
-`mean_log_ratios` is that formula. But neighbours are only near if N is far above 2ᵈ, and otherwise
-it reads low. On a sphere its mean is known exactly for every d and N, and `matching_sphere` inverts
-that. `intrinsic_dimension` chooses the neighbours, and says how far to trust the result.
+It takes the nearest neighbours that lie beyond the sample's rounding, its noise and each row's own
+past and future, and finds the sphere that would show their ratios. The interval is the sampling
+error, widened by a factor for a shape that is not a sphere.
 """
 
 import math
 import warnings
 from dataclasses import dataclass
-from functools import cache
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.optimize import brentq
-from scipy.spatial.distance import cdist
-from scipy.special import betaincinv, digamma, ndtr, roots_hermitenorm, stdtrit
+from scipy.special import stdtrit
 
 from lib.geometry import InputError
 from lib.geometry.randomness import Seed, as_generator
 from lib.learning.dependence import Dependence, Order, checked_order, find_dependence, thin
+from lib.learning.dimension.ratios import matching_sphere, mean_log_ratios
+from lib.learning.dimension.scales import EMPTY_SPACE, WIDEST_SHARE, Scales, clears_rounding
 from lib.learning.neighbours import find_neighbours
 from lib.learning.resolution import (
     Resolution,
@@ -36,128 +30,6 @@ from lib.learning.resolution import (
     standardized,
 )
 from lib.learning.validation import checked_array
-
-# The mean of log r is a smooth integral over a normal score, which these nodes settle to 5 digits.
-_SCORES, _WEIGHTS = roots_hermitenorm(12)
-# Below this dimension a sphere has no bias to speak of, and its radii underflow.
-_LEAST_DIMENSION = 0.5
-_RELATIVE_TOLERANCE = 1e-7  # far below the sampling error
-
-
-def mean_log_ratios(distances: np.ndarray) -> np.ndarray:
-    """For each row of increasing distances r₁ … rₖ, the mean of log(rₖ/rⱼ) over j < k."""
-    logs = np.log(distances)
-    return np.mean(logs[:, -1:] - logs[:, :-1], axis=1)
-
-
-def matching_sphere(log_ratio: float, ranks: np.ndarray, count: int, highest: int) -> float:
-    """The dimension, up to `highest`, of the sphere on which `count` points give this `log_ratio`.
-
-    `ranks` says which neighbours' distances went into `mean_log_ratios`.
-    """
-    # The share of the sphere that is nearer than neighbour j has the law Beta(j, N − j).
-    shares = betaincinv(ranks, count - ranks, ndtr(_SCORES)[:, None])
-
-    @cache
-    def excess(inverse: float) -> float:
-        """The sphere's mean log-ratio less the sample's, which is nearly linear in 1/d."""
-        # For a uniform point at the distance r, r²/4 has the law Beta(d/2, d/2).
-        half = 1 / (2 * inverse)
-        radii = 2 * np.sqrt(betaincinv(half, half, shares))
-        return float(mean_log_ratios(radii) @ _WEIGHTS / _WEIGHTS.sum()) - log_ratio
-
-    least, greatest = 1 / highest, 1 / _LEAST_DIMENSION
-    if excess(least) >= 0:
-        return float(highest)
-    if excess(greatest) <= 0:  # from there on, the mean log-ratio is proportional to 1/d
-        return _LEAST_DIMENSION * (1 + excess(greatest) / log_ratio)
-    return 1 / brentq(excess, least, greatest, rtol=_RELATIVE_TOLERANCE)
-
-
-# The dimension at each scale. A scale is a neighbour's rank: 1, 2, 4, … up to half of the points.
-
-# Each centre costs a sort of N distances; more centres give less noise.
-_MOST_SORTED_CENTRES = 500
-# One more batch of centres for this many points keeps a batch's distances at about 8 MB.
-_POINTS_PER_BATCH = 2000
-# Rounding, and spreading points over their cells, add a third of a cell's squared diameter to a
-# squared distance. This many diameters away, that is under a tenth of it.
-_CLEAR_OF_ROUNDING = 2
-# Points on a grid are more even than random ones. From this rank on, that matters little.
-_RANK_ON_A_GRID = 16
-# Beyond this share of the points, a ball shows the shape of the whole sample.
-_WIDEST_SHARE = 1 / 16
-# A plateau is three successive scales, or the last two, whose dimensions are within this factor.
-_FLAT = 1.07
-
-
-class Scales:
-    """The `radii` at which some of the distinct `points` find their neighbour of each rank.
-
-    With a `dependence`, the points that are related to a centre are not its neighbours.
-    """
-
-    def __init__(self, points: np.ndarray, dependence: Dependence | None = None) -> None:
-        self.count = len(points)
-        self.ranks = 2 ** np.arange(int(np.log2(self.count)))
-        centres = some_rows(self.count, _MOST_SORTED_CENTRES)
-        batches = np.array_split(centres, min(len(centres), 1 + self.count // _POINTS_PER_BATCH))
-        radii = []
-        for batch in batches:
-            # With the batch second, it stays in the cache while the points go by.
-            block = cdist(points, points[batch]).T.copy()
-            if dependence is not None:
-                block[dependence.related(batch[:, None], slice(None))] = np.inf
-                block[np.arange(len(batch)), batch] = 0
-            block.sort()
-            radii.append(block[:, self.ranks])
-        self.radii = np.vstack(radii)
-        reached = np.isfinite(self.radii).all(axis=0)
-        self.ranks, self.radii = self.ranks[reached], self.radii[:, reached]
-
-    def dimensions(self) -> np.ndarray:
-        """The dimension between each rank and the next."""
-        # The volume out to the j-th neighbour is Gamma(j), whose mean logarithm is digamma(j).
-        log_volume_steps = np.diff(digamma(self.ranks))
-        with np.errstate(divide="ignore"):
-            return log_volume_steps / np.diff(np.log(self.radii)).mean(axis=0)
-
-    def corrected_dimensions(self, highest: int) -> np.ndarray:
-        """The same, each as the dimension of the sphere that would show it."""
-        steps = np.diff(np.log(self.radii)).mean(axis=0)
-        pairs = np.column_stack([self.ranks[:-1], self.ranks[1:]])
-        return np.array(
-            [matching_sphere(*each, self.count, highest) for each in zip(steps, pairs, strict=True)]
-        )
-
-    def plateau(self, dimensions: np.ndarray, first_rank: int) -> int | None:
-        """The second's lower rank, of the first scales from `first_rank` on that agree."""
-        for start in range(int(self.ranks.searchsorted(first_rank)), len(dimensions) - 1):
-            run = dimensions[start : start + 3]
-            if run.max() < _FLAT * run.min() and run.min() > _EMPTY_SPACE:
-                return int(self.ranks[start + 1])
-        return None
-
-    def window(self, first_rank: int) -> tuple[np.ndarray, np.ndarray]:
-        """Three successive ranks, from the first that reaches `first_rank`, and their radii."""
-        start = min(int(self.ranks.searchsorted(first_rank)), max(len(self.ranks) - 3, 0))
-        return self.ranks[start : start + 3], self.radii[:, start : start + 3]
-
-    def rank_above(self, resolution: Resolution) -> int:
-        """The lowest rank that clears the rounding, or failing that the highest of any use."""
-        usable = self.ranks <= max(_WIDEST_SHARE * self.count / 4, 1)  # a window spans a factor 4
-        clear = usable & clears_rounding(self.radii, resolution.cell)
-        if resolution.spacing:
-            clear &= self.ranks >= _RANK_ON_A_GRID
-        return int(self.ranks[clear][0] if clear.any() else self.ranks[usable][-1])
-
-
-def clears_rounding(distances: np.ndarray, cell: float) -> np.ndarray:
-    """Whether three quarters of the `distances` in each column are well above a `cell`'s size."""
-    return np.quantile(distances, 0.25, axis=0) >= _CLEAR_OF_ROUNDING * cell
-
-
-# The estimate and its interval.
 
 # Points whose neighbours are found. A cap keeps the time linear in N, at an error of about 1%.
 _MOST_CENTRES = 5000
@@ -190,8 +62,6 @@ _SMALL_DOUBT = 1.1
 # Scaled log-ratios all have one mean. One that is this many times the last, and also this many
 # standard errors above it, marks the edge of a group of near repeats.
 _JUMP, _JUMP_ERRORS = 1.25, 6
-# No set that is connected shows a dimension this low: it is the empty space between clumps.
-_EMPTY_SPACE = 0.3
 # Clumps are taken for repeats, and not for the data's clusters, if there are this many.
 _MANY_CLUMPS = 16
 
@@ -437,7 +307,7 @@ def _above_noise(
     if estimate < _FALLS * dimensions[3]:
         return None, math.inf
     rank = scales.plateau(dimensions, _RANK_ABOVE_NOISE)
-    wide = dimensions[scales.ranks.searchsorted(rank or _WIDEST_SHARE * scales.count / 2)]
+    wide = dimensions[scales.ranks.searchsorted(rank or WIDEST_SHARE * scales.count / 2)]
     if rank and estimate > (_FALLS if is_dependent else _FALLS_TO_A_PLATEAU) * wide:
         # The plateau may still be sinking, by as much again as it has from its start to its end.
         start = scales.ranks.searchsorted(rank) - 1
@@ -521,7 +391,7 @@ def _warn_of_groups(distances: np.ndarray, scales: Scales) -> None:
     scaled_ratios = np.arange(1, distances.shape[1]) * np.diff(np.log(distances)).mean(axis=0)
     limit = max(_JUMP, math.exp(_JUMP_ERRORS * math.sqrt(2 / len(distances))))
     jumps = scaled_ratios[:-1] > limit * scaled_ratios[-1]
-    gaps = (scales.dimensions() < _EMPTY_SPACE) & (scales.ranks[:-1] < scales.count / _MANY_CLUMPS)
+    gaps = (scales.dimensions() < EMPTY_SPACE) & (scales.ranks[:-1] < scales.count / _MANY_CLUMPS)
     if jumps.any() or gaps.any():
         warnings.warn(
             "the points lie in tight groups or thin layers, as near repeats do, so the estimate "
