@@ -34,6 +34,7 @@ _FEW_KERNELS = 2
 _UNEVEN = 3.0
 # It is also uneven if no other kernel reaches this share of the points, which a 95% region needs.
 _MOST_UNREACHED = 0.04
+_PART_THAT_SUFFICES = 20_000  # points that are tried first, since more can only overlap more
 _LEAST_WIDENING = 2  # from one layer to the next
 _DRAWS_FOR_OVERLAP = 20_000  # they give the overlap of two layers to about three digits
 
@@ -237,6 +238,8 @@ class ManifoldKDE(DensityEstimator):
         """Move the points that the last layer leaves alone to a new one, while they are many."""
         members, layer_of = np.arange(len(found.points)), np.zeros(len(found.points), dtype=int)
         checked = some_rows(len(members), _POINTS_CHECKED)
+        if len(members) > 2 * _PART_THAT_SUFFICES and self._a_part_reaches(found, checked):
+            return
         while self._is_uneven(found, checked, layer_of[checked] == layer_of.max()):
             members = members[self._overlaps(found, members) < _FEW_KERNELS]
             least = _LEAST_WIDENING * self._kernels[-1].bandwidth
@@ -249,6 +252,15 @@ class ManifoldKDE(DensityEstimator):
             self._layers = self._layers_of(found, np.ones(len(layer_of), dtype=bool))
             bandwidths = np.array([kernel.bandwidth for kernel in self._kernels])
             self.bandwidths_[self._used] = bandwidths[layer_of[found.index]]
+
+    def _a_part_reaches(self, found: Observations, rows: np.ndarray) -> bool:
+        """Whether a part of the others already overlaps nearly all `rows`: a quick test."""
+        kept = np.zeros(len(found.points), dtype=bool)
+        kept[:: len(kept) // _PART_THAT_SUFFICES] = True
+        kept[rows] = False
+        weights = found.weights[kept] / found.weights[kept].sum()
+        log_few = self._kernels[0].log_peak + math.log(_FEW_KERNELS * np.sum(weights**2))
+        return bool(np.mean(self._log_sum(found.points[rows], kept) < log_few) <= _MOST_UNREACHED)
 
     def _overlaps(self, found: Observations, rows: np.ndarray) -> np.ndarray:
         """The density that the others give these observations, in peaks of the widest kernel."""
