@@ -24,6 +24,8 @@ def scaled(result, factor):
         return result * factor if np.asarray(result).dtype.kind in "fO" else result
     if isinstance(result, tuple):
         return tuple(part if isinstance(part, int) else scaled(part, factor) for part in result)
+    if isinstance(result, list):
+        return [scaled(part, factor) for part in result]
     if isinstance(result, Geodesic):
         result = copy.copy(result)
         result.length *= factor
@@ -56,6 +58,12 @@ def first_columns(function, projection, X):
     return np.asarray(X)[:, : projection.n_components]
 
 
+def fitted_to_keep_first_columns(function, projection, X):
+    components = function(projection, X).components_
+    components[...] = np.eye(*components.shape)
+    return projection
+
+
 def fitted_to_a_handful(function, estimator, X, **options):
     return function(estimator, np.asarray(X)[:20], **options)
 
@@ -72,6 +80,7 @@ STAND_INS = {
     "spline": lambda function, points: line(points[0], points[-1]),
     "AdaptiveKDE.fit": fitted_to_a_handful,
     "fit_gplvm": unfitted_gplvm,
+    "RandomProjection.fit": fitted_to_keep_first_columns,
     "RandomProjection.transform": first_columns,
     "RandomProjection.fit_transform": first_columns,
 }
