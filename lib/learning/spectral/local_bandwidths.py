@@ -20,6 +20,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
+from scipy.sparse import safely_cast_index_arrays
 from scipy.sparse.csgraph import dijkstra, minimum_spanning_tree
 
 from lib.learning.spectral.neighbour_graph import (
@@ -177,7 +178,9 @@ _SPACINGS_PAST_AN_END = 4  # the curve goes on for longer than this once in 50 s
 
 def _curve_spectrum(graph: NeighbourGraph, count: int) -> Spectrum | None:
     """The spectrum from the arc length, or None if the points do not lie along one curve."""
-    tree = minimum_spanning_tree(as_matrix(np.sqrt(graph.squares), graph.found) + graph.bridges)
+    edges = as_matrix(np.sqrt(graph.squares), graph.found) + graph.bridges
+    edges.indices, edges.indptr = safely_cast_index_arrays(edges)  # SciPy 1.17.0 wants 32 bits
+    tree = minimum_spanning_tree(edges)
     start = np.argmax(dijkstra(tree, directed=False, indices=0))
     arc = dijkstra(tree, directed=False, indices=start)
     length, order = arc.max(), np.argsort(arc)

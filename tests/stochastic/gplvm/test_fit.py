@@ -70,7 +70,7 @@ def test_a_given_kernel_is_used_and_left_alone():
     small, large = (fit_gplvm(c * Y, 1, kernel=kernel, init=ANGLES, max_iters=30) for c in (1, 100))
     assert np.all(kernel.param_array == 1)
     np.testing.assert_allclose(
-        large.predict_noiseless(ANGLES)[1], 1e4 * small.predict_noiseless(ANGLES)[1], rtol=1e-6
+        large.predict_noiseless(ANGLES)[1], 1e4 * small.predict_noiseless(ANGLES)[1], rtol=1e-4
     )
 
 

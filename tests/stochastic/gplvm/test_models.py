@@ -11,6 +11,7 @@ from lib.stochastic import GPMetric, restore_gplvm
 STORED = Path(__file__).with_name("stored")
 
 
+@pytest.mark.skipif(GPy.__version__ < "1.16", reason="GPy cannot read what a later GPy wrote")
 @pytest.mark.parametrize("name", ["format_1", "format_2_exact", "format_2_sparse"])
 def test_a_model_that_an_earlier_release_wrote_opens_whole(name):
     """Each was fitted to 12 points of a helix of radius 10, over 3 radians, with noise of 0.1."""
