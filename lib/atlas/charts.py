@@ -15,6 +15,7 @@ Overlapping charts are blended, with weights that fall smoothly to 0, into one s
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
+from typing import TypeVar
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -41,6 +42,8 @@ _SETTLED = 1e-3
 # Lengths below this, in units of the sample's radius, are rounding errors.
 NEGLIGIBLE = 1e-9
 _BLOCK_ENTRIES = 2**21  # of a working array: 16 MB
+
+Record = TypeVar("Record", "Charts", "Feet")
 
 
 def blocks(count: int, entries_each: int) -> Iterator[slice]:
@@ -84,10 +87,11 @@ class Charts:
         for field in fields(self):
             getattr(self, field.name)[rows] = getattr(others, field.name)[chosen]
 
-    @staticmethod
-    def joined(parts: list["Charts"]) -> "Charts":
-        names = [field.name for field in fields(Charts)]
-        return Charts(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+
+def joined(parts: list[Record]) -> Record:
+    """Records of arrays, such as `Charts`, laid end to end."""
+    names = [field.name for field in fields(parts[0])]
+    return type(parts[0])(*(np.concatenate([getattr(p, name) for p in parts]) for name in names))
 
 
 def inner_count(size: int) -> int:
@@ -162,9 +166,7 @@ class Surface:
     def project(self, Y: np.ndarray) -> Feet:
         """The nearest point of the surface to each row that lies within the noise of it."""
         entries = self.blended * self.charts.coefficients[0].size
-        parts = [self._project(Y[block]) for block in blocks(len(Y), entries)]
-        names = [field.name for field in fields(Feet)]
-        return Feet(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+        return joined([self._project(Y[block]) for block in blocks(len(Y), entries)])
 
     def project_members(self, Y: np.ndarray) -> Feet:
         """The same for the rows that were fitted, whose distances also correct the charts' noise.

@@ -26,6 +26,7 @@ from lib.atlas.charts import (
     feature_count,
     fit_charts,
     inner_count,
+    joined,
 )
 
 # Directions whose spread is below this share of the largest hold only single-precision rounding.
@@ -170,10 +171,15 @@ def _strung_like_beads(members: np.ndarray) -> bool:
     return bool(is_between.mean() >= _CLEAR_SHARE and goes_on.mean() > 1 / 2)
 
 
+def _members(Z: np.ndarray, near: np.ndarray, dim: int) -> Iterator[np.ndarray]:
+    """The rows of the neighbourhoods in `near`, for a few charts at a time."""
+    for part in blocks(len(near), near.shape[1] * max(Z.shape[1], feature_count(dim))):
+        yield Z[near[part]]
+
+
 def _clear_share(Z: np.ndarray, near: np.ndarray, dim: int) -> float:
     """The share of the neighbourhoods in `near` that are clear charts."""
-    parts = blocks(len(near), near.shape[1] * max(Z.shape[1], feature_count(dim)))
-    widths, fill = np.hstack([_shape(Z[near[part]], dim) for part in parts])
+    widths, fill = np.hstack([_shape(members, dim) for members in _members(Z, near, dim)])
     return float(np.mean(widths > _CLEAR_RATIO)) if np.median(fill) > _LEAST_FILL else 0.0
 
 
@@ -219,8 +225,7 @@ def best_size(Z: np.ndarray, near: np.ndarray, dim: int, smallest: int) -> int:
 
 
 def _held_out(Z: np.ndarray, near: np.ndarray, dim: int) -> np.ndarray:
-    parts = blocks(len(near), near.shape[1] * max(Z.shape[1], feature_count(dim)))
-    return np.concatenate([fit_charts(Z[near[part]], dim)[2] for part in parts])
+    return np.concatenate([fit_charts(members, dim)[2] for members in _members(Z, near, dim)])
 
 
 def cover(tree: KDTree, dim: int, size: int, workers: int) -> Surface:
@@ -230,8 +235,7 @@ def cover(tree: KDTree, dim: int, size: int, workers: int) -> Surface:
     near = tree.query(centres, size, workers=workers)[1]
 
     def fit(near: np.ndarray) -> Charts:
-        parts = blocks(len(near), near.shape[1] * max(Z.shape[1], feature_count(dim)))
-        return Charts.joined([fit_charts(Z[near[part]], dim)[0] for part in parts])
+        return joined([fit_charts(members, dim)[0] for members in _members(Z, near, dim)])
 
     charts = fit(near)
     limit = _MISFIT * np.median(charts.errors) + NEGLIGIBLE**2
