@@ -199,7 +199,7 @@ class Atlas(BaseEstimator):
                 f"{len(sources):,} × {len(targets):,} distances are more than the "
                 f"{_MOST_DISTANCES:,} that one call gives: pass fewer `rows`"
             )
-        batches = list(blocks(len(sources), len(self._roads.pieces)))
+        batches = blocks(len(sources), len(self._roads.pieces))
         results = Parallel(self.n_jobs if len(batches) > 1 else 1, return_as="generator")(
             delayed(self._roads.distances)(sources[batch], targets) for batch in batches
         )

@@ -13,7 +13,6 @@ residual, had it been held out, is its residual divided by 1 − h.
 Overlapping charts are blended, with weights that fall smoothly to 0, into one smooth surface.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from typing import TypeVar
 
@@ -21,7 +20,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.stats import chi2
 
-from lib.geometry.arrays import TINY
+from lib.geometry.arrays import TINY, slices
 from lib.learning.tangents import principal_directions
 
 # The prior's precision for the slopes and the bending, in units of the chart's radius. It is so
@@ -46,11 +45,9 @@ _BLOCK_ENTRIES = 2**21  # of a working array: 16 MB
 Record = TypeVar("Record", "Charts", "Feet")
 
 
-def blocks(count: int, entries_each: int) -> Iterator[slice]:
+def blocks(count: int, entries_each: int) -> list[slice]:
     """Slices of `count` items, short enough that the work on one needs little memory."""
-    step = max(_BLOCK_ENTRIES // entries_each, 1)
-    for start in range(0, count, step):
-        yield slice(start, start + step)
+    return slices(count, _BLOCK_ENTRIES // entries_each)
 
 
 def feature_count(dim: int) -> int:

@@ -1,4 +1,4 @@
-"""Turning arguments into arrays, or into errors that name them."""
+"""Turning arguments into arrays, or into errors that name them, and taking some of their rows."""
 
 from collections.abc import Callable
 from numbers import Integral
@@ -97,6 +97,12 @@ def require_finite(values: np.ndarray, z: np.ndarray, name: str) -> None:
     if not np.isfinite(values).all():
         point = z[np.argwhere(~np.isfinite(values))[0, 0]]
         raise InvalidMetric(f"{name} is not finite at the point {point.tolist()}")
+
+
+def slices(count: int, size: int) -> list[slice]:
+    """`count` items cut into runs of `size`, or of one if `size` is 0."""
+    size = max(size, 1)
+    return [slice(first, min(first + size, count)) for first in range(0, count, size)]
 
 
 def every_nth(points: np.ndarray, count: int) -> np.ndarray:

@@ -7,12 +7,12 @@ product will do. A plain function is differentiated by differences.
 import copy
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from lib.geometry.arrays import Field, evaluate
+from lib.geometry.arrays import Field, evaluate, slices
 from lib.geometry.differences import partial_derivatives
 from lib.geometry.errors import InputError
 
@@ -58,13 +58,12 @@ class Map(ABC):
         ahead, behind = self(nearby.reshape(-1, z.shape[1])).reshape(*nearby.shape[:-1], -1)
         return (ahead - behind) / (2 * steps[:, :, None]).astype(ahead.dtype)
 
-    def batches(self, z: np.ndarray, rows_each: int = 1) -> Iterator[slice]:
+    def batches(self, z: np.ndarray, rows_each: int = 1) -> list[slice]:
         """Slices of `z` that fit in memory, if each of its entries needs so many images."""
         if not hasattr(self, "shapes"):
             self(z.reshape(-1, z.shape[-1])[:1])
         width = sum(int(np.prod(shape)) for shape in self.shapes)
-        size = max(1, min(_MOST_ROWS, _MOST_ENTRIES // width) // rows_each)
-        return (slice(first, first + size) for first in range(0, len(z), size))
+        return slices(len(z), min(_MOST_ROWS, _MOST_ENTRIES // width) // rows_each)
 
     def in_batches(self, z: np.ndarray) -> np.ndarray:
         return np.concatenate([self(z[rows]) for rows in self.batches(z)])

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from lib.geometry.arrays import TINY, Field, as_rows, every_nth, require_finite
+from lib.geometry.arrays import TINY, Field, as_rows, every_nth, require_finite, slices
 from lib.geometry.chords import RoughMap, rough_along
 from lib.geometry.differences import derivative
 from lib.geometry.errors import InputError
@@ -57,8 +57,7 @@ class DistanceFactor:
         rows = z.reshape(-1, z.shape[-1]) - self._centre
         terms = np.column_stack([rows, np.sum(rows**2, axis=1), np.ones(len(rows))])
         nearest = np.empty((len(rows), self._count), dtype=int)
-        for first in range(0, len(rows), _QUERIES_AT_ONCE):
-            block = slice(first, first + _QUERIES_AT_ONCE)
+        for block in slices(len(rows), _QUERIES_AT_ONCE):
             scaled = terms[block] @ self._terms
             nearest[block] = np.argpartition(scaled, self._count, axis=1)[:, : self._count]
         offsets = rows[:, None] - self._points[nearest]

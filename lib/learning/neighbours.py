@@ -15,6 +15,8 @@ from sklearn.metrics import euclidean_distances, pairwise_distances_argmin_min
 from sklearn.neighbors import KDTree as LeafTree
 from sklearn.neighbors import NearestNeighbors
 
+from lib.geometry.arrays import slices
+
 # The most columns for which differences and trees are used. A tree prunes less well when it must
 # find several neighbours, so that search turns to matrix products sooner.
 _FEW_COLUMNS = 24
@@ -69,11 +71,9 @@ _ROUNDING = 1e-12
 _CELLS = 32
 
 
-def row_blocks(rows: int, columns: int) -> Iterator[slice]:
+def row_blocks(rows: int, columns: int) -> list[slice]:
     """Slices that cut a matrix of this shape into blocks of whole rows."""
-    height = max(_BLOCK_ENTRIES // columns, 1)
-    for start in range(0, rows, height):
-        yield slice(start, start + height)
+    return slices(rows, _BLOCK_ENTRIES // columns)
 
 
 def clusters(embedded: np.ndarray, size: int) -> list[np.ndarray]:

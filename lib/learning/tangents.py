@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.utils import gen_batches
 
+from lib.geometry.arrays import slices
 from lib.learning.resolution import some_rows
 
 # The steepest chord that counts as a step along the surface, in radians. On a circle, that is a
@@ -75,7 +75,7 @@ _FLAT_CHORD = 0.35
 _NOISY_CHORD = 0.16
 _FEWEST_JUMPS = 0.001  # of the edges: fewer are too few to join two layers firmly
 _LEAST_GAP = 0.5  # of a neighbourhood's radius: a shorter chord may be steep through noise
-_BATCH = 512
+_PLANES_AT_ONCE = 512
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def find_layers(points: np.ndarray, neighbours: np.ndarray) -> Layers | None:
     if np.median(angles) > _FLAT_CHORD or np.mean(angles > STEEPEST_CHORD) < _FEWEST_JUMPS:
         return None
 
-    batches = [members[rows] for rows in gen_batches(len(points), _BATCH)]
+    batches = [members[rows] for rows in slices(len(points), _PLANES_AT_ONCE)]
     rough = np.vstack([tangent_planes(points, rows[:, : _OWN_LAYER + 1], 2) for rows in batches])
     stacks = (rough[rows].reshape(len(rows), -1, points.shape[1]) for rows in batches)
     planes = np.vstack([principal_directions(stack, 2) for stack in stacks])

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lib.geometry import InputError
+from lib.geometry.arrays import slices
 
 
 def _half_line_rule(step: float, first: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
@@ -151,7 +152,7 @@ def grouped_gap(dims: ArrayLike, squared_means: np.ndarray, variances: np.ndarra
     total[total == 0] = 1
     squared_means, variances = squared_means / total, variances / total
     gaps = np.empty(len(total))
-    for block in _blocks(variances.shape, _GAP_BLOCK):
+    for block in slices(len(variances), _GAP_BLOCK // variances.shape[1]):
         n = dims[block, :, None]
         u, w = _exponents(_GAP_NODES, squared_means[block], variances[block])
         logarithm = np.log1p(u)
@@ -189,7 +190,7 @@ def squared_norm_derivatives(
     total[is_zero] = 1
     squared_means, variances = squared_means / total, variances / total
     by_mean, by_variance = np.empty((2, *variances.shape))
-    for block in _blocks(variances.shape, _SLOPE_BLOCK):
+    for block in slices(len(variances), _SLOPE_BLOCK // variances.shape[1]):
         u, w = _exponents(_SLOPE_NODES, squared_means[block], variances[block])
         laplace = np.exp(-(dims * np.log1p(u) / 2 + w).sum(axis=1, keepdims=True))
         ratio = laplace / (1 + u)
@@ -207,12 +208,6 @@ def _exponents(
     """u and w, of shape (N, groups, len(s))."""
     u = 2 * s * variances[..., None]
     return u, s * squared_means[..., None] / (1 + u)
-
-
-def _blocks(shape: tuple[int, ...], most_groups: int) -> list[slice]:
-    count, groups = shape
-    rows = max(1, most_groups // groups)
-    return [slice(start, start + rows) for start in range(0, count, rows)]
 
 
 def _checked(dim: ArrayLike, mean_norm: ArrayLike, std: ArrayLike) -> tuple[np.ndarray, ...]:

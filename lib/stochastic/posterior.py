@@ -25,7 +25,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import cho_solve, solve_triangular
 
 from lib.geometry import InputError
-from lib.geometry.arrays import as_rows
+from lib.geometry.arrays import as_rows, slices
 from lib.stochastic.gplvm.models import GPLVM, SparseGPLVM
 
 # A stationary kernel is φ(q), with q the scaled squared distance. A profile gives φ, φ′ and φ″.
@@ -80,7 +80,7 @@ class _Stationary:
         return slopes, self.variance * value, self.variance * first, self.variance * second
 
 
-class Kernel:
+class Covariance:
     """A sum of stationary, linear and constant kernels. White terms are noise, and are left out.
 
     Points `z` are (n, d), and `x` are (m, d). Derivatives are taken in `z`.
@@ -185,7 +185,7 @@ class Posterior:
     points. The methods take points `z` and velocities `v` of shape (N, d).
     """
 
-    kernel: Kernel
+    kernel: Covariance
     points: np.ndarray
     inputs: np.ndarray
     weights: np.ndarray
@@ -234,7 +234,7 @@ def read_posterior(model: Any, outputs: Any) -> Posterior:
     uncertain = isinstance(model.X, GPy.core.parameterization.variational.VariationalPosterior)
     points = np.array(model.X.mean if uncertain else model.X, dtype=float)
     inputs = np.array(model.Z, dtype=float) if isinstance(model, GPy.core.SparseGP) else points
-    kernel = Kernel(model.kern, points.shape[1])
+    kernel = Covariance(model.kern, points.shape[1])
     posterior = _with_jitter_to_scale(model, inputs)
     weights = np.array(posterior.woodbury_vector)
     if not np.isfinite(weights).all():
@@ -342,10 +342,8 @@ def in_blocks(
     tables = [argument.reshape(-1, d) for argument in arguments]
 
     size = max(_FEWEST_ROWS, _BLOCK_ENTRIES // posterior.inputs.size)
-    results = []
-    for start in range(0, max(len(tables[0]), 1), size):
-        block = [table[start : start + size] for table in tables]
-        results.append(function(*block))
+    blocks = slices(max(len(tables[0]), 1), size)  # even no rows give the result's shape
+    results = [function(*(table[rows] for table in tables)) for rows in blocks]
 
     def joined(parts: Any) -> np.ndarray:
         values = np.concatenate(parts)

@@ -22,7 +22,7 @@ from scipy.spatial import KDTree
 from scipy.stats import qmc
 from threadpoolctl import threadpool_limits
 
-from lib.geometry.arrays import TINY, Field, as_rows, as_table, spread_out
+from lib.geometry.arrays import TINY, Field, as_rows, as_table, slices, spread_out
 from lib.geometry.curves import line
 from lib.geometry.errors import InputError
 from lib.geometry.geodesics.first_guesses import graph_over, graphs_of
@@ -174,9 +174,8 @@ def _calibrated(problem: Problem, points: np.ndarray, distances: np.ndarray) -> 
     """A graph's paths zigzag. Shorten them all by the median excess of a sample, solved in full."""
     sample = qmc.Halton(2, scramble=False).integers(len(points), n=_SAMPLED_PAIRS + 1)
     pairs = [(i, j) for i, j in np.unique(np.sort(sample), axis=0) if 0 < distances[i, j] < np.inf]
-    lengths = [
-        answer.length for answer in _solve_batch(problem, points, [_Task(*p) for p in pairs])
-    ]
+    answers = _solve_batch(problem, points, [_Task(i, j) for i, j in pairs])
+    lengths = [answer.length for answer in answers]
     found = zip(pairs, lengths, strict=True)
     ratios = np.array([distances[pair] / length for pair, length in found if length > 0] or [1])
     distances /= np.median(ratios)
@@ -240,7 +239,7 @@ class _Table:
         size = max(_SMALLEST_BATCH, math.ceil(len(tasks) / _MOST_BATCHES))
         if self._problem.is_batched(self._points):
             size = PAIRS_AT_ONCE
-        batches = (tasks[first : first + size] for first in range(0, len(tasks), size))
+        batches = (tasks[rows] for rows in slices(len(tasks), size))
         jobs = (delayed(_solve_batch)(self._problem, self._points, batch) for batch in batches)
         answers: list[_Answer] = []
         for finished in Parallel(n_jobs=self._n_jobs, return_as="generator")(jobs):
@@ -302,23 +301,23 @@ def graph_distances(
     progress: Callable[[int, int], object] | None = None,
 ) -> np.ndarray:
     """The distances (N, N) between points (N, d)."""
-    distinct, rows = np.unique(points, axis=0, return_inverse=True)
+    distinct, point_of_row = np.unique(points, axis=0, return_inverse=True)
     if points.shape[1] == 1:
-        positions = _positions_on_line(metric, distinct[:, 0])[rows]
+        positions = _positions_on_line(metric, distinct[:, 0])[point_of_row]
         return abs(positions[:, None] - positions)
 
     count, edges = len(distinct), _edges_with(metric, distinct)
     if count > 2 * _TRIAL_SOURCES:
         edges = _without_idle_vertices(edges, distinct)
-    firsts = range(0, count, _ROWS_AT_ONCE)
-    jobs = (delayed(_rows_from)(edges, first, count) for first in firsts)
+    blocks = slices(count, _ROWS_AT_ONCE)
+    jobs = (delayed(_rows_from)(edges, rows, count) for rows in blocks)
     distances = np.empty((count, count))
-    for first, found in zip(firsts, Parallel(n_jobs, return_as="generator")(jobs), strict=True):
-        distances[first : first + len(found)] = found
+    for rows, found in zip(blocks, Parallel(n_jobs, return_as="generator")(jobs), strict=True):
+        distances[rows] = found
         if progress:
-            progress(first + len(found), count)
+            progress(rows.stop, count)
     distances = np.minimum(distances, distances.T)  # the two ways differ by rounding
-    return distances[np.ix_(rows, rows)]
+    return distances[np.ix_(point_of_row, point_of_row)]
 
 
 def _positions_on_line(metric: Metric, z: np.ndarray) -> np.ndarray:
@@ -341,9 +340,8 @@ def _edges_with(metric: Metric, points: np.ndarray) -> csr_array:
         among, n_neighbours = vertices, _NEIGHBOURS_ABOVE
 
     ranks = np.arange(min(n_neighbours + 1, len(among))) + 1
-    _, nearest = KDTree(graph.grid_coordinates(among)).query(
-        graph.grid_coordinates(points), k=ranks
-    )
+    tree = KDTree(graph.grid_coordinates(among))
+    _, nearest = tree.query(graph.grid_coordinates(points), k=ranks)
     neighbours = np.column_stack([np.repeat(np.arange(len(points)), len(ranks)), nearest.ravel()])
     pairs = np.concatenate([neighbours, *_links(graph, points)])
     i, j = np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1), axis=0).T
@@ -362,8 +360,8 @@ def _graph_over(metric: Metric, points: np.ndarray) -> Graph:
 def _links(graph: Graph, points: np.ndarray) -> list[np.ndarray]:
     """Pairs of a point and a vertex of the graph, with the vertices numbered after the points."""
     return [
-        np.column_stack(graph.links(points[first : first + _POINTS_AT_ONCE])) + [first, len(points)]
-        for first in range(0, len(points), _POINTS_AT_ONCE)
+        np.column_stack(graph.links(points[rows])) + [rows.start, len(points)]
+        for rows in slices(len(points), _POINTS_AT_ONCE)
     ]
 
 
@@ -380,6 +378,5 @@ def _without_idle_vertices(edges: csr_array, points: np.ndarray) -> csr_array:
     return edges[kept][:, kept]
 
 
-def _rows_from(edges: csr_array, first: int, count: int) -> np.ndarray:
-    sources = np.arange(first, min(first + _ROWS_AT_ONCE, count))
-    return dijkstra(edges, indices=sources)[:, :count].copy()
+def _rows_from(edges: csr_array, rows: slice, count: int) -> np.ndarray:
+    return dijkstra(edges, indices=np.arange(rows.start, rows.stop))[:, :count].copy()

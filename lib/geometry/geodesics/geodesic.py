@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import BSpline
 
-from lib.geometry.arrays import Field, as_matching_rows, as_pair, as_rows, require_finite
+from lib.geometry.arrays import Field, as_matching_rows, as_pair, as_rows, require_finite, slices
 from lib.geometry.curves import Curve, Integrand, integrate_along, line, straight_offset
 from lib.geometry.errors import InputError, InvalidMetric
 from lib.geometry.geodesics.first_guesses import (
@@ -251,10 +251,10 @@ def solve_all(
     if not problem.is_batched(pairs[0]):
         tasks = zip(pairs, guesses, strict=True)
         return [solve(problem, problem.checked_ends(*ends), guess) for ends, guess in tasks]
-    batches = (slice(first, first + PAIRS_AT_ONCE) for first in range(0, len(pairs), PAIRS_AT_ONCE))
-    return [
-        each for rows in batches for each in solve_by_polygons(problem, pairs[rows], guesses[rows])
-    ]
+    solutions = []
+    for rows in slices(len(pairs), PAIRS_AT_ONCE):
+        solutions += solve_by_polygons(problem, pairs[rows], guesses[rows])
+    return solutions
 
 
 def solve_by_polygons(

@@ -3,11 +3,10 @@
 A path in one is a curve, so a shortest path, which Dijkstra's method finds among all of them, is a
 rough geodesic that no local minimum can trap.
 
-A `Lattice` covers a plane.
-With edges only to the eight nearest nodes, a path in between two of those directions would be up to
-8% too long. Edges that reach 3 nodes away give 32 directions, and 1.3%. The metric is evaluated
-once at each node, and interpolated along the edges. Short cuts may run outside the data, so the
-lattice goes on past them, with cells that grow.
+A `Lattice` covers a plane. With edges only to the eight nearest nodes, a path in between two of
+those directions would be up to 8% too long. Edges that reach 3 nodes away give 32 directions, and
+1.3%. The metric is evaluated once at each node, and interpolated along the edges. Short cuts may
+run outside the data, so the lattice goes on past them, with cells that grow.
 
 A `Roadmap` serves any dimension. Its vertices are a metric's data, and some points around them.
 A `ChordGraph` takes its place for a network, whose matrices are too costly to sample.
@@ -82,11 +81,11 @@ def route_along(curve: Field, speeds_at: Field, t: np.ndarray) -> Route:
     while True:
         sides = np.diff(t) * (speeds[1:] + speeds[:-1]) / 2
         unsure = np.diff(t) * abs(np.diff(speeds)) > sides.sum() / _SIDES_PER_LENGTH
-        places = np.flatnonzero(unsure) + 1
-        if not len(places) or np.diff(t).min() < _NARROWEST_SIDE:
+        gaps = np.flatnonzero(unsure) + 1
+        if not len(gaps) or np.diff(t).min() < _NARROWEST_SIDE:
             return Route(curve(t), sides)
-        middles = (t[places - 1] + t[places]) / 2
-        t, speeds = np.insert(t, places, middles), np.insert(speeds, places, speeds_at(middles))
+        middles = (t[gaps - 1] + t[gaps]) / 2
+        t, speeds = np.insert(t, gaps, middles), np.insert(speeds, gaps, speeds_at(middles))
 
 
 def slides_into(metric: Metric, route: Route, curve: Field, n_corners: int) -> bool:
@@ -173,15 +172,13 @@ class Graph(ABC):
             return Route(corners[there[::-1] + back[1:]], sides)
 
         routes = [through(int(via.argmin()))]
-        span = np.linalg.norm(
-            np.diff(self.grid_coordinates(routes[0].corners), axis=0), axis=1
-        ).sum()
+        steps = np.diff(self.grid_coordinates(routes[0].corners), axis=0)
+        span = np.linalg.norm(steps, axis=1).sum()
         others = np.flatnonzero(via <= self.tie_ratio * via.min())
-        places, away = self.grid_coordinates(self.vertices[others]), np.full(len(others), np.inf)
+        on_grid, away = self.grid_coordinates(self.vertices[others]), np.full(len(others), np.inf)
         while len(routes) < _MOST_ROUTES:
-            away = np.minimum(
-                away, cdist(places, self.grid_coordinates(routes[-1].corners)).min(axis=1)
-            )
+            latest = self.grid_coordinates(routes[-1].corners)
+            away = np.minimum(away, cdist(on_grid, latest).min(axis=1))
             if away.max() < max(_ANOTHER_WAY * span, _LEAST_DETOUR):
                 break
             far_off = others[away > _FARTHEST * away.max()]
@@ -258,8 +255,8 @@ class Lattice(Graph):
 
     def matrices(self, metric: Metric, z: np.ndarray) -> np.ndarray:
         """The metric at points (N, 2), interpolated between the nodes."""
-        places = _SAMPLES * self.grid_coordinates(z).T
-        xx, xy, yy = (map_coordinates(entry, places, order=1) for entry in self._entries)
+        indices = _SAMPLES * self.grid_coordinates(z).T
+        xx, xy, yy = (map_coordinates(entry, indices, order=1) for entry in self._entries)
         return np.stack([xx, xy, xy, yy], axis=1).reshape(-1, 2, 2)
 
     def _edges_along(self, step: tuple[int, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -274,9 +271,8 @@ class Lattice(Graph):
         for middle in (np.arange(pieces) + 0.5) / pieces:
             first = _SAMPLES * (np.array([rows[0], columns[0]]) + middle * np.array(step))
             top, left = np.round(first).astype(int)
-            entries = self._entries[:, top::_SAMPLES, left::_SAMPLES][
-                :, : len(rows), : len(columns)
-            ]
+            entries = self._entries[:, top::_SAMPLES, left::_SAMPLES]
+            entries = entries[:, : len(rows), : len(columns)]
             lengths += np.sqrt(abs(np.sum(entries * products, axis=0))) / pieces
         starts = (rows[:, None] * side + columns).ravel()
         return starts, starts + step[0] * side + step[1], lengths.ravel()
@@ -315,9 +311,8 @@ class Roadmap(Graph):
         self, metric: Metric, points: np.ndarray, widths: np.ndarray, n_extra: int = 0
     ) -> None:
         # Neighbours are chosen in the average metric, which ignores coordinates that do not matter.
-        matrices = np.nan_to_num(
-            where_valid(metric, points[spread_out(points / widths, _MOST_DATA)])
-        )
+        probes = points[spread_out(points / widths, _MOST_DATA)]
+        matrices = np.nan_to_num(where_valid(metric, probes))
         values, vectors = np.linalg.eigh(matrices.mean(axis=0) * np.outer(widths, widths))
         values = np.maximum(values / (values[-1] + TINY), _LEAST_EIGENVALUE)
         self._whiten = vectors * np.sqrt(values) / widths[:, None]
@@ -327,18 +322,15 @@ class Roadmap(Graph):
         centre = (points.min(axis=0) + points.max(axis=0)) / 2
         evenly = qmc.Halton(len(widths), scramble=False).random(n_extra) - 0.5
         self.vertices = np.concatenate([data, centre + _EXTRA_BOX * widths * evenly])
-        self._gaps = cdist(
-            self.grid_coordinates(self.vertices), self.grid_coordinates(self.vertices)
-        )
+        self._on_grid = self.grid_coordinates(self.vertices)
+        self._gaps = cdist(self._on_grid, self._on_grid)
         self.edges = self._edges_among_vertices(metric, self._gaps)
 
     def grid_coordinates(self, z: np.ndarray) -> np.ndarray:
         return z @ self._whiten
 
     def links(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return _links(
-            cdist(self.grid_coordinates(points), self.grid_coordinates(self.vertices)), self._gaps
-        )
+        return _links(cdist(self.grid_coordinates(points), self._on_grid), self._gaps)
 
 
 class ChordGraph(Graph):

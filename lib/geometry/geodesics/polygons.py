@@ -23,9 +23,8 @@ from lib.geometry.geodesics.graphs import Route
 from lib.geometry.geodesics.solution import Solution
 from lib.geometry.pullbacks import DecoderMetric
 
-POLYGON_RTOL = (
-    2e-3  # the default for a network, and the largest estimated error that counts as converged
-)
+# The default for a network, and the largest estimated error that counts as converged.
+POLYGON_RTOL = 2e-3
 _TIGHTEST_RTOL = 1e-7  # about the rounding of single precision
 
 _SIDES = (8, 16, 32, 64, 128, 256, 512)
@@ -69,9 +68,8 @@ def shortest_polygons(
 
     solutions: dict[int, Solution] = {}
     for sides in _SIDES:
-        corners, before, lengths, settled = _descend(
-            metric, corners, widths[pair] / sides, rtol / 2
-        )
+        spacing = widths[pair] / sides
+        corners, before, lengths, settled = _descend(metric, corners, spacing, rtol / 2)
         after = lengths.sum(axis=1)
         if sides >= _TRUSTED_SIDES:
             order = np.lexsort([after, pair])
@@ -277,9 +275,8 @@ def _descend(
         step = size * direction / np.maximum(1, 4 * reach / squares.shape[1])
         new_squares, new_gradient = _energy(metric, corners[active] + step, spacing[active])
         new_gradient[:, [0, -1]] = 0
-        is_finite = np.isfinite(new_gradient).all(axis=(1, 2)) & np.isfinite(new_squares).all(
-            axis=1
-        )
+        is_finite = np.isfinite(new_gradient).all(axis=(1, 2))
+        is_finite &= np.isfinite(new_squares).all(axis=1)
         change = np.where(is_finite[:, None, None], new_gradient - gradient[active], 0)
         curvature = _dot(step, change)
         inverse = np.divide(1, curvature, out=np.zeros_like(curvature), where=curvature > TINY)

@@ -70,9 +70,8 @@ def _differences(
     """∂²L/∂z² and ∂(Mv)/∂z, each (nodes, d, d), and the relative mismatch in ∂L/∂z."""
     count, d = curve.z.shape
     scales = curve.scales
-    reach = (
-        np.minimum(1, np.linalg.norm(curve.v / scales, axis=1)) * curve.mesh.weights * _NODE_SPAN
-    )
+    pace = np.minimum(1, np.linalg.norm(curve.v / scales, axis=1))
+    reach = pace * curve.mesh.weights * _NODE_SPAN
     shortest = _SHORTEST_STEP * (abs(curve.z) + scales)
     steps = np.maximum(relative_step * reach[:, None] * scales, shortest)
     steps = (curve.z + steps) - curve.z  # the steps that rounding really allows
@@ -98,9 +97,9 @@ def interpolate_forms(nodes: np.ndarray, known: np.ndarray, forms: np.ndarray) -
     """Carry Hessians from the nodes `known` over to another mesh's `nodes`, linearly."""
     if nodes is known:
         return forms
-    place = np.interp(nodes, known, np.arange(len(known)))
-    low = np.minimum(place.astype(int), len(known) - 2)
-    fraction = (place - low)[:, None, None, None, None]
+    position = np.interp(nodes, known, np.arange(len(known)))
+    low = np.minimum(position.astype(int), len(known) - 2)
+    fraction = (position - low)[:, None, None, None, None]
     return forms[low] + fraction * (forms[low + 1] - forms[low])
 
 

@@ -54,9 +54,9 @@ class ArcLength(Parametrisation):
         _check_times(t)
         grid = self._speed.x
         target = t * self._distances[-1]
-        place = np.clip(np.searchsorted(self._distances, target), 1, len(grid) - 1)
-        low = np.where(t < 0, -1, grid[place - 1])
-        high = np.where(t > 1, 2, grid[place])
+        after = np.clip(np.searchsorted(self._distances, target), 1, len(grid) - 1)
+        low = np.where(t < 0, -1, grid[after - 1])
+        high = np.where(t > 1, 2, grid[after])
         u = np.interp(target, self._distances, grid)
         for _ in range(_NEWTON_STEPS):
             step = (self._distance(u) - target) / (self._speed(u) + TINY)
@@ -122,9 +122,9 @@ def _tabulate_speed(solution: Solution, measure: Integrand) -> PchipInterpolator
         unsure &= (predicted * widths > _SHORTEST_SHARE) & (widths > _NARROWEST_INTERVAL)
         if not unsure.any() or len(u) > _MOST_SAMPLES:
             break
-        places = np.flatnonzero(unsure) + 1
-        u = np.insert(u, places, middles[unsure])
-        speeds = np.insert(speeds, places, speed(middles[unsure]))
+        gaps = np.flatnonzero(unsure) + 1
+        u = np.insert(u, gaps, middles[unsure])
+        speeds = np.insert(speeds, gaps, speed(middles[unsure]))
     return table
 
 

@@ -59,15 +59,15 @@ class Mesh:
         """The gradient of ∫ covectors · jet in the inner control points, from shape (nodes, 2d)."""
         d = covectors.shape[1] // 2
         local = self._weighted @ covectors.reshape(self.intervals, -1, d)
-        places, _, _ = _places(self.intervals, d)
-        return np.bincount(places, local.ravel())[d:-d]
+        in_gradient, _, _ = _assembly(self.intervals, d)
+        return np.bincount(in_gradient, local.ravel())[d:-d]
 
     def hessian(self, forms: np.ndarray) -> np.ndarray:
         """The lower band of the Hessian of ½ ∫ jetᵀ forms jet, from shape (nodes, 2, 2, d, d)."""
         d = forms.shape[-1]
         local = self._products @ forms.reshape(self.intervals, -1, d * d)
-        _, kept, places = _places(self.intervals, d)
-        band = np.bincount(places, local.ravel()[kept], _ORDER * d * (self.size - 2) * d)
+        _, kept, in_band = _assembly(self.intervals, d)
+        band = np.bincount(in_band, local.ravel()[kept], _ORDER * d * (self.size - 2) * d)
         return band.reshape(_ORDER * d, -1)
 
     def fit(self, values: np.ndarray, end: np.ndarray) -> np.ndarray:
@@ -107,7 +107,7 @@ def uniform_mesh(intervals: int) -> Mesh:
 
 
 @lru_cache(maxsize=128)
-def _places(intervals: int, d: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _assembly(intervals: int, d: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Where the intervals' gradients go; which entries of their Hessians count, and where."""
     # Interval k, two of its basis functions b and c, and two coordinates i and j.
     k, b, c, i, j = np.ogrid[:intervals, :_ORDER, :_ORDER, :d, :d]

@@ -11,10 +11,7 @@ from scipy.special import digamma
 
 from lib.learning.dependence import Dependence
 from lib.learning.dimension.ratios import matching_sphere
-from lib.learning.resolution import (
-    Resolution,
-    some_rows,
-)
+from lib.learning.resolution import Resolution, some_rows
 
 # Each centre costs a sort of N distances; more centres give less noise.
 _MOST_SORTED_CENTRES = 500

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import gen_batches
 
 from lib.geometry import InputError
+from lib.geometry.arrays import slices
 from lib.learning.validation import checked_array
 
 
@@ -121,7 +121,7 @@ def distortion(
         raise InputError(f"X has {count} rows and Y has {Y.shape[0]}: they must match")
 
     before, after = BlockDistances(X), BlockDistances(Y)
-    blocks = list(combinations_with_replacement(gen_batches(count, _BLOCK_ROWS), 2))
+    blocks = list(combinations_with_replacement(slices(count, _BLOCK_ROWS), 2))
     summary = _RunningSummary()
     for done, (rows, columns) in enumerate(blocks, 1):
         old, new = before.squared(rows, columns), after.squared(rows, columns)
@@ -280,8 +280,7 @@ class BlockDistances:
     def _subtract(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """‖x − y‖² for each pair of rows (first[n], second[n]), from the differences."""
         squares = np.zeros(len(first))
-        for start in range(0, len(first), _PAIRS_AT_ONCE):
-            pairs = slice(start, start + _PAIRS_AT_ONCE)
+        for pairs in slices(len(first), _PAIRS_AT_ONCE):
             for part in self._column_parts():
                 differences = self._read(first[pairs], part) - self._read(second[pairs], part)
                 squares[pairs] += _squared_norms(differences)
@@ -290,8 +289,7 @@ class BlockDistances:
     def _column_parts(self) -> list[slice]:
         if self._is_sparse:
             return [slice(None)]
-        starts = range(0, self._points.shape[1], _COLUMNS_AT_ONCE)
-        return [slice(start, start + _COLUMNS_AT_ONCE) for start in starts]
+        return slices(self._points.shape[1], _COLUMNS_AT_ONCE)
 
     def _read(self, rows: Any, columns: slice) -> Any:
         """A copy of some entries, as floats in `unit`."""

@@ -17,11 +17,12 @@ import numpy as np
 from scipy import sparse
 from scipy.special import betainc, betaincc
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, assert_all_finite, gen_batches
+from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_info
 
 from lib.geometry import InputError
+from lib.geometry.arrays import slices
 from lib.geometry.errors import checking_input
 from lib.geometry.randomness import Seed, as_generator
 from lib.learning.projection.maps import (
@@ -258,7 +259,7 @@ def _apply_in_blocks(
     project: Callable[[Any], np.ndarray], X: Any, Y: np.ndarray, block_rows: int, threads: int
 ) -> None:
     """Fill `Y` with the images of the rows of `X`."""
-    blocks = list(gen_batches(len(Y), max(1, block_rows)))
+    blocks = slices(len(Y), block_rows)
 
     def fill(some_blocks: list[slice]) -> None:
         with np.errstate(invalid="ignore", over="ignore"):  # the caller checks the result

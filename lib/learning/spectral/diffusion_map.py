@@ -283,8 +283,8 @@ class Pieces:
 def connected_pieces(walk: Walk) -> Pieces:
     """The pieces of the graph that has an edge wherever the walk's weight matters."""
     # Weights matter beside the best that a typical point has, which is small in many dimensions.
-    some_rows = walk.squares[:: len(walk.squares) // PROBES + 1]
-    to_nearest = np.partition(some_rows, 1, axis=1)[:, 1]
+    probes = walk.squares[:: len(walk.squares) // PROBES + 1]
+    to_nearest = np.partition(probes, 1, axis=1)[:, 1]
     longest_square = min(
         np.median(to_nearest) + 4 * walk.t * _EDGE_EXPONENT, 4 * walk.t * NEGLIGIBLE_EXPONENT
     )

@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.spatial.distance import cdist
-from sklearn.utils import gen_batches
 
 from lib.geometry import InputError
+from lib.geometry.arrays import slices
 from lib.geometry.errors import checking_input
 from lib.learning.validation import checked_array, field_of
 
@@ -177,5 +177,5 @@ def _weights_in_blocks(
 ) -> Iterator[tuple[slice, np.ndarray]]:
     if not 0 < t < math.inf:
         raise InputError(f"t must be positive and finite, got {t}")
-    for rows in gen_batches(len(A), max(1, _BLOCK_ENTRIES // len(B))):
+    for rows in slices(len(A), _BLOCK_ENTRIES // len(B)):
         yield rows, heat_weights(A[rows], B, t)

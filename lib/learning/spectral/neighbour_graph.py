@@ -138,9 +138,8 @@ class NeighbourGraph:
     @cached_property
     def overlaps(self) -> np.ndarray:
         """For each edge, the share of their neighbourhoods that its two ends have in common."""
-        members = as_matrix(np.ones(self.found.shape), self.found) + sparse.eye_array(
-            len(self.found)
-        )
+        members = as_matrix(np.ones(self.found.shape), self.found)
+        members += sparse.eye_array(len(self.found))
         starts = np.repeat(np.arange(len(self.found)), self.k)
         common = (members @ members.T)[starts, self.found.ravel()]
         return common.reshape(self.found.shape) / (self.k + 1)

@@ -14,10 +14,10 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.metrics import euclidean_distances
 from sklearn.neighbors import NearestNeighbors
-from sklearn.utils import gen_batches
 from sklearn.utils.extmath import row_norms
 
 from lib.geometry import InputError
+from lib.geometry.arrays import slices
 from lib.learning.neighbours import nearest, squared_distances
 from lib.learning.resolution import find_resolution, some_rows
 from lib.learning.spectral.spectrum import PROBES
@@ -56,7 +56,7 @@ class Sample:
 
     def blocks(self, queries: Any) -> Iterator[tuple[slice, np.ndarray]]:
         """The same, for a few queries at a time."""
-        for block in gen_batches(queries.shape[0], max(1, _BLOCK_ENTRIES // len(self))):
+        for block in slices(queries.shape[0], _BLOCK_ENTRIES // len(self)):
             yield block, self.squares(queries[block])
 
     def nearest(self, queries: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -188,8 +188,8 @@ def _without_repeats(sample: Sample) -> tuple[Sample, np.ndarray, float]:
 _SHRINK = 0.7
 _GROW = 1.15
 _MOST_SHRINKS = 100  # a bound is needed, as points can be too close to tell apart
-_BATCH = 1024  # candidates compared with each other at once, at a cost of its square
-_EARLY_POINTS = 8 * _BATCH  # a few times the most cells, so their net covers most other points
+_CANDIDATES_AT_ONCE = 1024  # compared with each other, at a cost of its square
+_EARLY_POINTS = 8192  # a few times the most cells, so their net covers most other points
 
 
 @dataclass(frozen=True)
@@ -262,11 +262,11 @@ def _greedy_net(points: np.ndarray, order: np.ndarray, radius: float, most: int)
     for candidates in np.split(order, [_EARLY_POINTS]):
         waiting = not_covered(candidates, net)
         while len(waiting):
-            taken = _net_of_batch(points, waiting[:_BATCH], radius)
+            taken = _net_of_batch(points, waiting[:_CANDIDATES_AT_ONCE], radius)
             net += taken
             if len(net) > most:
                 return net
-            waiting = not_covered(waiting[_BATCH:], taken)
+            waiting = not_covered(waiting[_CANDIDATES_AT_ONCE:], taken)
     return net
 
 

@@ -18,6 +18,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from lib.geometry import InputError
+from lib.geometry.arrays import slices
 from lib.learning.neighbours import nearest, squared_distances
 from lib.learning.resolution import some_rows
 from lib.learning.spectral.diffusion_map import (
@@ -288,7 +289,7 @@ class _NeighbourCounter:
 
 # Smaller neighbourhoods meet fewer landmarks each, but there are more of them to loop over.
 _POINTS_PER_NEIGHBOURHOOD = 128
-_BATCH = 1024  # the most rows of the kernel held at once
+_ROWS_AT_ONCE = 1024  # of the kernel
 
 
 def extend(
@@ -340,5 +341,5 @@ def _batches(
         radius = distances[members].max(initial=0)
         reach = np.sqrt(radius**2 + 4 * t * NEGLIGIBLE_EXPONENT)
         near = squares <= (radius + reach) ** 2
-        for start in range(0, len(members), _BATCH):
-            yield members[start : start + _BATCH], near
+        for rows in slices(len(members), _ROWS_AT_ONCE):
+            yield members[rows], near

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from lib.geometry.arrays import TINY
+from lib.geometry.arrays import TINY, slices
 from lib.stochastic.posterior import Posterior, in_blocks
 
 _STARTS = 8
@@ -33,9 +33,7 @@ def encode(posterior: Posterior, Y: np.ndarray) -> np.ndarray:
     _, similar = NearestNeighbors(n_neighbors=count).fit(fitted).kneighbors(targets)
 
     latent = []
-    size = max(1, _BLOCK_ENTRIES // (count * posterior.inputs.size))
-    for first in range(0, len(Y), size):
-        rows = slice(first, first + size)
+    for rows in slices(len(Y), _BLOCK_ENTRIES // (count * posterior.inputs.size)):
         starts = posterior.points[similar[rows].ravel()]
         ends, errors = _descend(posterior, np.repeat(targets[rows], count, axis=0), starts)
         best = errors.reshape(-1, count).argmin(axis=1)

@@ -34,9 +34,8 @@ PLATE = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 1}  # behin
 # It darkens steadily, so it reads with any colour vision. Its ends would hide the lines.
 COLOURS = ListedColormap(colormaps["YlOrRd"](np.linspace(0.1, 0.8, 256)))
 _BANDS = 20  # of colour: enough to look continuous
-_LEAST_CONTRAST = (
-    4  # between the ends of the scale, or a flat density's noise would look like hills
-)
+# Between the ends of the scale, or a flat density's noise would look like hills.
+_LEAST_CONTRAST = 4
 _MOST_ROWS_ABOVE = 1000  # more would hide the colours, so only those outside the regions show
 _PIXELS = 500  # across a map, about
 _ZOOM = 10  # times more detail than that is kept, for a reader who zooms in
