@@ -191,8 +191,10 @@ class DecoderMetric(Metric):
             return self._sampled_pieces(path, count)
         rough = rough_along(self.decoder, path) or RoughMap(self.decoder)
         u, images = rough.vertices(path)
-        self.check_images(images, path(u))
-        squares = self._squared_chords(images)
+        corners = path(u)
+        self.check_images(images, corners)
+        # A matrix product may round one point's image differently in two rows.
+        squares = self._squared_chords(images) * np.diff(corners, axis=0).any(axis=1)
         if self.factor:  # it is smooth, and needs far fewer samples than the kinks do
             nodes = np.linspace(0, 1, _SAMPLES + 1)
             squares *= np.interp((u[1:] + u[:-1]) / 2, nodes, self.factor(path(nodes))[0])

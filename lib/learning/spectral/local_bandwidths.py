@@ -173,6 +173,9 @@ _MOST_BRANCHING = 0.02
 _GAPS_AT_AN_END = 20  # they give the spacing there to about a fifth
 # The largest of N random gaps is about log N spacings. It is this many more once in 1,000 samples.
 _CHANCE_GAP = 7
+# Evenly spaced points, such as the frames of a film, have no such gaps. So a closed curve's largest
+# is also at most this many times the next.
+_LARGEST_OVER_NEXT = 4
 _SPACINGS_PAST_AN_END = 4  # the curve goes on for longer than this once in 50 samples
 
 
@@ -194,7 +197,8 @@ def _curve_spectrum(graph: NeighbourGraph, count: int) -> Spectrum | None:
     spacings = gaps[:_GAPS_AT_AN_END].mean() + gaps[-_GAPS_AT_AN_END:].mean()
     opening = graph.points.between(order[:1], order[-1:])[0]
     j = np.arange(1, max(count, FEWEST_MODES) + 1)
-    if opening < min((math.log(len(arc)) + _CHANCE_GAP) * spacings / 2, length / 4):
+    chance_gap = (math.log(len(arc)) + _CHANCE_GAP) * spacings / 2
+    if opening < min(chance_gap, _LARGEST_OVER_NEXT * gaps.max(), length / 4):
         length += opening
         frequencies, phases = math.tau * ((j + 1) // 2) / length, math.pi / 2 * (j % 2)
     else:

@@ -2,7 +2,16 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from lib.geometry import PullbackMetric, energy, exp_map, geodesic, length, line, log_map
+from lib.geometry import (
+    PullbackMetric,
+    energy,
+    exp_map,
+    frechet_mean,
+    geodesic,
+    length,
+    line,
+    log_map,
+)
 from lib.stochastic import MeanStdMetric
 from tests.geometry.known_metrics import onto_sphere, random_network
 
@@ -51,6 +60,16 @@ def test_single_precision_agrees_with_the_smooth_solver_in_double():
 def test_rounding_adds_no_length_to_a_short_curve(returned):
     metric = PullbackMetric(lambda z: onto_sphere(z.astype("f4")).astype(returned))
     assert_allclose(length(metric, line([0.6, 0.8], [0.6, 0.802])), 0.002, rtol=2e-3)
+
+
+def test_rounding_does_not_part_a_point_from_itself():
+    metric = PullbackMetric(random_network("relu", 4))
+    points = np.random.default_rng(0).normal(size=(3, 4))
+    for z in points:
+        assert geodesic(metric, z, z).length == length(metric, line(z, z)) == 0
+        assert not log_map(metric, z, z).any()
+    # The search starts at one of the points. Here that is the mean, since they are all the same.
+    assert frechet_mean(metric, points[[0, 0]]).variance == 0
 
 
 def test_a_decoder_with_a_spread_may_be_rough_too():

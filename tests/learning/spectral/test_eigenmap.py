@@ -65,6 +65,13 @@ def test_chance_gaps_do_not_open_a_small_circle():
     assert min(fit(Sphere(1).sample(300, seed), 1).eigenvalues_[0] for seed in range(20)) > 0.6
 
 
+def test_an_evenly_sampled_helix_is_not_closed_because_its_ends_are_near():
+    angles = np.linspace(0, 25, 90)  # the ends are seven steps apart
+    model = fit(np.column_stack([np.cos(angles), np.sin(angles), angles / 12]), 4)
+    interval = (np.pi * np.arange(1, 5) / (25 * np.hypot(1, 1 / 12))) ** 2
+    np.testing.assert_allclose(model.eigenvalues_, interval, rtol=0.02)
+
+
 def test_no_repeated_eigenvalue_of_a_regular_grid_is_missed():
     steps = np.indices((30, 30)).reshape(2, -1).T
     eigenvalues = fit(flat(2 * np.pi / 30 * steps), 20).eigenvalues_
