@@ -16,9 +16,9 @@ endif
 RUN := "$(BIN)/python" -m
 export PYTHONPATH := $(CURDIR)
 # Caching bytecode as it is imported is quicker than compiling a whole environment for one run.
-UNIT_SETTINGS := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE=
-# The tests of lib and its doctests: no stored notebook, recipe, browser or install test.
-UNIT_TESTS := pytest -q -n auto --maxprocesses 4 --dist worksteal \
+TEST_SETTINGS := OMP_NUM_THREADS=$${OMP_NUM_THREADS:-1} PYTHONDONTWRITEBYTECODE=
+# The quick tests and the doctests: no stored notebook, recipe, browser or install test.
+UNIT_TESTS := pytest -q -n auto --maxprocesses 4 --dist worksteal -m 'not slow' \
 	--ignore tests/book --ignore tests/recipes --ignore tests/site/test_pdf.py tests lib manifold_book
 
 book: env ## Execute every stale notebook, and render _build/html
@@ -28,7 +28,7 @@ test: env ## Lint, type-check, run the tests, and rerun the stored notebooks und
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
-	MANIFOLD_BOOK_RESULTS="$(CURDIR)/_build/results" OMP_NUM_THREADS=$${OMP_NUM_THREADS:-1} \
+	MANIFOLD_BOOK_RESULTS="$(CURDIR)/_build/results" $(TEST_SETTINGS) \
 	$(RUN) pytest -q -n auto --maxprocesses 4 --dist loadscope --nbval --nbval-current-env book tests lib manifold_book
 
 env: $(READY) ## Only set up the environment
@@ -77,14 +77,14 @@ test-install: env ## Install from a wheel and from git, outside the checkout, an
 test-newest: env ## Run the unit tests on the newest supported Python; NEWEST_PYTHON=path names it
 	$(RUN) uv venv --quiet --clear --python "$(NEWEST_PYTHON)" _build/newest
 	$(RUN) uv pip install --quiet --python _build/newest -r requirements.txt -e .
-	$(UNIT_SETTINGS) _build/newest/bin/python -m $(UNIT_TESTS)
+	$(TEST_SETTINGS) _build/newest/bin/python -m $(UNIT_TESTS)
 
 # uv runs outside the checkout, or the lock's constraints in pyproject.toml would raise GPy's bound.
 test-lowest: env ## Run the unit tests with the lowest versions that pyproject.toml allows
 	$(RUN) uv venv --quiet --clear --python "$(BIN)/python" _build/lowest
 	$(RUN) uv pip install --quiet --directory / --python "$(CURDIR)/_build/lowest" \
 	--resolution lowest-direct --only-binary :all: -e "$(CURDIR)[test,cluster,formats]"
-	$(UNIT_SETTINGS) _build/lowest/bin/python -m $(UNIT_TESTS)
+	$(TEST_SETTINGS) _build/lowest/bin/python -m $(UNIT_TESTS)
 
 clean: ## Remove what was built; .venv stays
 	rm -rf _build dist .hypothesis .mypy_cache .pytest_cache .ruff_cache

@@ -106,6 +106,7 @@ def test_a_fault_in_the_command_is_not_blamed_on_the_user(command, monkeypatch, 
     assert "Traceback" in errors
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_leaves_no_file_and_no_kernel(tiny_book, tmp_path, stop):
     # A shell makes its background jobs, and so their children, ignore Ctrl-C.
@@ -134,6 +135,7 @@ def is_running(pid):
         return False
 
 
+@pytest.mark.slow
 def test_a_killed_run_leaves_no_worker(tiny_book, tmp_path):
     with_code(tiny_book, "import subprocess; subprocess.Popen(['sleep', '100'])")
     started = tmp_path / "pid"

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import nbformat
+import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
 from tests.audits.chapter import CHAPTERS, ROOT
@@ -22,6 +23,7 @@ CELLS = [
 ]
 
 
+@pytest.mark.slow
 def test_a_mutant_fails_the_claims_downstream_of_it(tmp_path):
     path = tmp_path / "chapter.ipynb"
     nbformat.write(new_notebook(cells=list(map(new_code_cell, CELLS))), path)

@@ -69,6 +69,7 @@ def test_the_related_share_is_the_sum_over_pairs():
         assert not related[held_out][:, kept].any()
 
 
+@pytest.mark.slow
 @both
 @pytest.mark.parametrize("smooth", [False, True])
 def test_a_region_holds_its_share_of_later_fixes(estimator, smooth):

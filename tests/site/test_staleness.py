@@ -32,6 +32,7 @@ def stale_after_editing(tmp_path, monkeypatch):
     return stale
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("edited", "stale"),
     [

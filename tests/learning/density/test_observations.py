@@ -17,6 +17,7 @@ def rounded_angles(shape, degrees, seed=0):
     return step * np.round(LAW.rvs(shape, random_state=seed) / step)
 
 
+@pytest.mark.slow
 @both
 def test_rounded_angles_keep_their_peak_and_show_no_teeth(estimator):
     kde = estimator(Torus(1)).fit(rounded_angles((20_000, 1), 10))

@@ -97,6 +97,7 @@ def hill(count, seed):
     return stats.vonmises_fisher([0, 0, 1], 5).rvs(count, random_state=seed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("manifold", "scale"), [(Globe(2), 2), (Doubled(2), 1)], ids=repr)
 def test_a_sphere_of_radius_two_is_the_unit_sphere_rescaled(manifold, scale):
     X, queries = hill(150, 0), np.vstack([hill(50, 1), hill(150, 0)])
@@ -125,6 +126,7 @@ def test_a_torus_with_unequal_periods_has_the_direct_sum_its_mass_and_its_square
         assert square == pytest.approx(3 * np.mean(direct**2), rel=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("periods", [(1, 3), (1, np.inf), (np.inf, np.inf)])
 def test_a_small_cloud_gets_the_same_bandwidth_on_any_flat_manifold(periods):
     X = np.random.default_rng(0).normal(0, 0.05, (100, 2))

@@ -52,6 +52,7 @@ def test_a_period_of_half_a_turn_is_the_circle_of_doubled_angles(estimator):
     assert len(kde.modes()) == 1
 
 
+@pytest.mark.slow
 @both
 @pytest.mark.parametrize("name", ["432", "622"])
 def test_a_texture_has_one_peak_an_orbit_whichever_images_are_recorded(estimator, name):

@@ -45,6 +45,7 @@ def clouds():
     yield "wide", np.repeat(rng.standard_normal((20, 9000)), 2, 0) + 1e-8 * rng.random((40, 9000))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array, sparse.csc_matrix])
 @pytest.mark.parametrize("X", [pytest.param(X, id=name) for name, X in clouds()])
 def test_agrees_with_plain_differences(X, container):

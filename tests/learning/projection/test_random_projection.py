@@ -28,6 +28,7 @@ def test_orthogonal_rows(k, dim):
     np.testing.assert_allclose(matrix @ matrix.T, np.eye(k) * dim / k, atol=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "dim", "law"),
     [
@@ -42,6 +43,7 @@ def test_law_of_a_projected_length(kind, dim, law):
     assert stats.binomtest(np.sum(images[:, 0] > 0), 1000).pvalue > 1e-4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("k", "dim"), [(1, 7), (3, 3), (13, 100), (25, 27), (32, 256)])
 @pytest.mark.parametrize("kind", ["fast", "sparse"])
 def test_structured_maps_are_unbiased_and_no_noisier_than_gaussian(kind, k, dim):
@@ -63,6 +65,7 @@ def awkward_inputs():
         yield f"cube-{stride}", cube
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("X", [pytest.param(X, id=name) for name, X in awkward_inputs()])
 @pytest.mark.parametrize("kind", ["fast", "sparse"])
 def test_structured_maps_keep_the_gaussian_promise_on_sparse_and_smooth_inputs(kind, X):

@@ -46,6 +46,7 @@ def test_spectrum_of_the_sphere(sample, count, tolerance):
     np.testing.assert_allclose(fit(sample(count), 15).eigenvalues_, SPHERE, rtol=tolerance)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("X", "expected"),
     [
@@ -60,6 +61,7 @@ def test_spectrum_of_other_manifolds(X, expected):
     np.testing.assert_allclose(fit(X, len(expected)).eigenvalues_, expected, rtol=0.05)
 
 
+@pytest.mark.slow
 def test_chance_gaps_do_not_open_a_small_circle():
     # An arc of the same length has 1/4 as its first eigenvalue.
     assert min(fit(Sphere(1).sample(300, seed), 1).eigenvalues_[0] for seed in range(20)) > 0.6
@@ -93,6 +95,7 @@ def test_given_t_agrees_with_the_dense_definition(count, tolerance, alpha):
     np.testing.assert_allclose(stepped, multipliers * model.embedding_, atol=10 * tolerance)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [300, 4000])
 def test_units_position_order_and_ambient_dimension(count):
     X = Sphere(2).sample(count, 0)
@@ -122,6 +125,7 @@ def test_embedding_and_transform_are_the_harmonics():
     np.testing.assert_allclose(model.transform(1e4 * new), new @ linear, atol=0.3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "image",
     [load_photograph(), transform.resize(data.shepp_logan_phantom(), (64, 64))],

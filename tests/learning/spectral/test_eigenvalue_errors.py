@@ -7,6 +7,7 @@ from tests.learning.spectral.known_spectra import KNOWN, box_spectrum
 pytestmark = pytest.mark.filterwarnings("error")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", KNOWN)
 def test_the_errors_cover_the_truth_and_say_something(name):
     sample, truth = KNOWN[name]

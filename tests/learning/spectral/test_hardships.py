@@ -27,6 +27,7 @@ def accuracy(embedding, labels):
     return cross_val_score(KNeighborsClassifier(5), embedding[order], labels[order]).mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hardship", hardships.HARDSHIPS, ids=lambda hardship: hardship.__name__)
 @pytest.mark.parametrize("name", ["sphere", "rectangle"])
 def test_the_spectrum_survives(name, hardship):

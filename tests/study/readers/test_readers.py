@@ -109,6 +109,7 @@ def test_all_digits_survive(saved):
     np.testing.assert_array_equal(points, values)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("delimiter", [",", ";", "\t", " "])
 def test_a_row_of_pixels_is_not_too_long(saved, delimiter):
     values = np.random.default_rng(0).random((3, 14_400))
