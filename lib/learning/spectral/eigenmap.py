@@ -30,13 +30,7 @@ from lib.learning.spectral.local_bandwidths import local_spectrum
 from lib.learning.spectral.neighbour_graph import NeighbourGraph, graph_spectrum, local_dimension
 from lib.learning.spectral.samples import METRICS, DenseSample, Encoding, Sample
 from lib.learning.spectral.single_bandwidth import choose_time, single_spectrum
-from lib.learning.spectral.spectrum import (
-    COMPARED_MODES,
-    GOOD_ERROR,
-    OUTLIER,
-    PiecesWarning,
-    Spectrum,
-)
+from lib.learning.spectral.spectrum import GOOD_ERROR, OUTLIER, PiecesWarning, Spectrum
 from lib.learning.validation import checked_data, field_of
 
 _MOST_PIECES_LISTED = 10  # keeps the warning short
@@ -350,12 +344,7 @@ def _normalising_scales(columns: np.ndarray) -> np.ndarray:
 
 # Choosing among the three methods.
 
-# Bounds on the relative error of the first eigenvalues.
-_RESOLVED = 0.6  # with more, they are hardly a manifold's
-_AGREEMENT = 0.05  # a single bandwidth that is this near the local ones meets no boundary
-# A boundary's bias is real, while the other estimated errors are mostly slack. So where the two
-# methods disagree, local bandwidths win even with this many times the estimated error.
-_LOCAL_ALLOWANCE = 1.5
+_RESOLVED = 0.6  # with a larger relative error, the first eigenvalues are hardly a manifold's
 # The manifold's first eigenvalue is 2 to 5 times the graph's. A kernel that finds this many times
 # has crossed a fold. Along a curve the graph is too easily slowed by one gap to tell.
 _MOST_SPEED_UP = 7.0
@@ -421,10 +410,6 @@ def best_spectrum(
 
 def _better_of(single: Spectrum, local: Spectrum, count: int) -> Spectrum:
     """One of two estimates. Whatever bounds the other's error, plus their gap, bounds its own."""
-    shared = min(len(single.eigenvalues), len(local.eigenvalues))
-    gaps = abs(single.eigenvalues[:shared] - local.eigenvalues[:shared])
-    agree = np.mean((gaps / local.eigenvalues[:shared])[:COMPARED_MODES]) <= _AGREEMENT
-    local_wins = not agree and local.doubt < _LOCAL_ALLOWANCE * single.doubt
-    chosen, other = (local, single) if local_wins else (single, local)
-    errors = np.minimum(chosen.errors[:count], other.errors[:count] + gaps[:count])
-    return replace(chosen, errors=errors)
+    chosen, other = (local, single) if local.doubt < single.doubt else (single, local)
+    gaps = abs(chosen.eigenvalues[:count] - other.eigenvalues[:count])
+    return replace(chosen, errors=np.minimum(chosen.errors[:count], other.errors[:count] + gaps))

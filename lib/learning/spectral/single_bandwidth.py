@@ -42,14 +42,10 @@ from lib.learning.spectral.spectrum import (
     PROBES,
     PiecesWarning,
     Spectrum,
-    largest_outlier_group,
 )
 
 _SMALLEST_WALK_EIGENVALUE = 1e-13  # below this, μ is the eigensolver's rounding error
 _OUTLIER_SHARE_TO_WARN = 0.1  # more than this are no longer strays, but a part of the data
-# The share of the neighbour graph's points that may be left out. With more, the walk has lost the
-# sparse part of the manifold, and has the spectrum of what is left.
-_MOST_LOST_SHARE = 0.005
 
 # The relative error of an eigenvalue is a sum of five terms. Their factors were set to cover the
 # errors on spheres, tori, boxes, discs and rolls, from even and uneven samples.
@@ -79,7 +75,7 @@ def single_spectrum(walk: Walk, graph: NeighbourGraph, count: int) -> Spectrum:
     relative = _relative_errors(walk, modes, eigenvalues)
     zeros = max(len(pieces.sizes) - 1, 0)  # each further piece has the true eigenvalue 0
     relative[:zeros] = 1
-    if walk.landmarks.coarse or _loses_a_part(labels, graph) or is_short_circuited(graph, walk.t):
+    if walk.landmarks.coarse or is_short_circuited(graph, walk.t):
         relative[:] = math.inf
     compared = relative[:FEWEST_MODES][zeros : zeros + COMPARED_MODES]
 
@@ -129,13 +125,6 @@ def _relative_errors(walk: Walk, modes: Modes, eigenvalues: np.ndarray) -> np.nd
     return np.where(np.isfinite(errors), errors, math.inf)
 
 
-def _loses_a_part(labels: np.ndarray, graph: NeighbourGraph) -> bool:
-    """Whether the walk's outliers are in truth the sparse part of the sample."""
-    sizes = np.bincount(graph.strict_pieces)
-    in_a_part = sizes[graph.strict_pieces] > largest_outlier_group(sizes.sum())
-    return bool(np.mean(in_a_part & (labels[graph.indices] == OUTLIER)) > _MOST_LOST_SHARE)
-
-
 # Choosing t: where the slowest eigenvalues depend on it least.
 #
 # Too small a t lets gaps in the sample slow the walk down, and too large a one lets it cut corners.
@@ -143,10 +132,10 @@ def _loses_a_part(labels: np.ndarray, graph: NeighbourGraph) -> bool:
 # cancel.
 #
 # A kernel's size is counted in neighbours: the sum of a typical point's weights on the others. That
-# has no units, so one grid of candidates serves for all data. `choose_time` searches that grid.
+# has no units, so one series of candidates serves for all data. `choose_time` climbs that series.
 
-# The grid. A finer one would find the plateau more exactly, at one eigenproblem a level.
-_GRID_RATIO = 1.6  # in neighbours, from one level to the next
+# Smaller steps would find the plateau more exactly, at one eigenproblem each.
+_STEP_RATIO = 1.6  # in neighbours, from one candidate to the next
 _FEWEST_NEIGHBOURS = 1.5  # with fewer, a graph hardly holds together
 _STARTING_SHARE = 1 / 200  # of the sample, so that a few hundred landmarks can follow the kernel
 _MOST_NEIGHBOURS_PER_ROOT = 1.5  # times √N: the widest kernel still shrinks as the sample grows
@@ -156,96 +145,54 @@ _SETTLED = 0.015  # no need to look on
 _STEEP = 0.5  # no plateau at all
 _GAIN_TO_WIDEN = 0.85  # the lower end of a broad plateau has less bias, so widening must pay
 
-_LOCAL_EIGENVALUE = 0.75  # below this, one step of the walk crosses much of the manifold
 _NEIGHBOURS_TO_TRUST_A_GAP = 16  # in a smaller kernel, a gap can be an accident of the sample
 
-# Neighbours are counted on a subsample, and t is solved for roughly: a level needs no more.
+# Neighbours are counted on a subsample, and t is solved for roughly: a candidate needs no more.
 _MOST_COUNTED_POINTS = 4096
 _LOG_TIME_TOLERANCE = 0.01
 
 
-def choose_time(walks: WalkFamily) -> float | None:
-    """The t on the plateau of the eigenvalues. Most tables of measurements have none."""
-    grid = _Grid(walks)
-    level = 0
-    while level < grid.highest and _wider_is_better(grid, level):
-        level += 1
-    while grid.lowest < level <= 0 and _narrower_is_better(grid, level):
-        level -= 1
-    return grid.time(level) if grid.trial(level).sensitivity <= _STEEP else None
-
-
-def _wider_is_better(grid: "_Grid", level: int) -> bool:
-    here = grid.trial(level)
-    if here.sensitivity <= _SETTLED:
-        return False
-    if not here.connected and here.sensitivity > _STEEP:
-        return True
-    return grid.trial(level + 1).sensitivity < here.sensitivity * _GAIN_TO_WIDEN
-
-
-def _narrower_is_better(grid: "_Grid", level: int) -> bool:
-    here = grid.trial(level)
-    if here.sensitivity <= _SETTLED or here.coarse:
-        return False
-    return grid.trial(level - 1).sensitivity < here.sensitivity
-
-
 @dataclass(frozen=True)
 class _Trial:
-    """What the walk at one level is like. The defaults describe a graph that has fallen apart."""
+    """What the walk with one t is like. The defaults describe a graph that has fallen apart."""
 
-    coarse: bool  # its landmarks are too few to follow the kernel
+    t: float
     connected: bool = False
     sensitivity: float = math.inf  # the mean of abs(d ln λ / d ln t)
 
 
-class _Grid:
-    """Candidates for t, numbered by level. The search starts at 0; higher levels are wider."""
+def choose_time(walks: WalkFamily) -> float | None:
+    """The t on the plateau of the eigenvalues. Most tables of measurements have none."""
+    size, counter = len(walks.sample), _NeighbourCounter(walks.sample)
 
-    def __init__(self, walks: WalkFamily) -> None:
-        self._walks = walks
-        self._counter = _NeighbourCounter(walks.sample)
-        self._times: dict[int, float] = {}
-        self._trials: dict[int, _Trial] = {}
-        self.point_count = len(walks.sample)
+    def trial_with(neighbours: float) -> _Trial:
+        return _try(walks.at(counter.time_with(min(neighbours, size / 2))), neighbours)
 
-        start = max(_FEWEST_NEIGHBOURS, _STARTING_SHARE * self.point_count)
-        self._start = min(start, self.point_count / 4)
-        most = _MOST_NEIGHBOURS_PER_ROOT * math.sqrt(self.point_count)
-        self.lowest = min(0, math.ceil(math.log(_FEWEST_NEIGHBOURS / self._start, _GRID_RATIO)))
-        self.highest = max(0, math.floor(math.log(most / self._start, _GRID_RATIO)))
+    neighbours = min(max(_FEWEST_NEIGHBOURS, _STARTING_SHARE * size), size / 4)
+    most = _MOST_NEIGHBOURS_PER_ROOT * math.sqrt(size)
+    best = trial_with(neighbours)
+    while best.sensitivity > _SETTLED and (neighbours := neighbours * _STEP_RATIO) <= most:
+        wider = trial_with(neighbours)
+        has_fallen_apart = not best.connected and best.sensitivity > _STEEP
+        if not has_fallen_apart and wider.sensitivity >= _GAIN_TO_WIDEN * best.sensitivity:
+            break
+        best = wider
+    return best.t if best.sensitivity <= _STEEP else None
 
-    def neighbours(self, level: int) -> float:
-        return self._start * _GRID_RATIO**level
 
-    def time(self, level: int) -> float:
-        if level not in self._times:
-            neighbours = min(self.neighbours(level), self.point_count / 2)
-            self._times[level] = self._counter.time_with(neighbours)
-        return self._times[level]
+def _try(walk: Walk, neighbours: float) -> _Trial:
+    pieces = connected_pieces(walk)
+    gaps_are_real = pieces.connected or neighbours >= _NEIGHBOURS_TO_TRUST_A_GAP
+    if (
+        not gaps_are_real
+        or pieces.outlier_share > MOST_OUTLIER_SHARE
+        or np.sum(pieces.labels == 0) < 2
+    ):
+        return _Trial(walk.t)
 
-    def trial(self, level: int) -> _Trial:
-        if level not in self._trials:
-            self._trials[level] = self._try(level)
-        return self._trials[level]
-
-    def _try(self, level: int) -> _Trial:
-        walk = self._walks.at(self.time(level))
-        pieces = connected_pieces(walk)
-        gaps_are_real = pieces.connected or self.neighbours(level) >= _NEIGHBOURS_TO_TRUST_A_GAP
-        if (
-            not gaps_are_real
-            or pieces.outlier_share > MOST_OUTLIER_SHARE
-            or np.sum(pieces.labels == 0) < 2
-        ):
-            return _Trial(walk.landmarks.coarse)
-
-        modes, pieces = modes_without_outliers(walk, pieces, COMPARED_MODES, rough=True)
-        sensitivity = float(np.mean(abs(walk.slopes(modes, COMPARED_MODES))))
-        if modes.eigenvalues[0] <= _LOCAL_EIGENVALUE or math.isnan(sensitivity):
-            sensitivity = math.inf
-        return _Trial(walk.landmarks.coarse, pieces.connected, sensitivity)
+    modes, pieces = modes_without_outliers(walk, pieces, COMPARED_MODES, rough=True)
+    sensitivity = float(np.mean(abs(walk.slopes(modes, COMPARED_MODES))))
+    return _Trial(walk.t, pieces.connected, math.inf if math.isnan(sensitivity) else sensitivity)
 
 
 class _NeighbourCounter:

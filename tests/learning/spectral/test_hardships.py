@@ -59,8 +59,9 @@ def roll(count, rng, last=15):
     return np.column_stack([angle * np.cos(angle), angle * np.sin(angle), across]), angle
 
 
-def helix(angle, pitch):
-    return np.column_stack([np.cos(angle), np.sin(angle), pitch * angle / (2 * np.pi)]), angle
+def helix(angle, pitch, noise=0):
+    wire = np.column_stack([np.cos(angle), np.sin(angle), pitch * angle / (2 * np.pi)])
+    return wire + noise, angle
 
 
 FOLDED = {
@@ -69,6 +70,9 @@ FOLDED = {
     "sparse noisy roll": lambda rng: make_swiss_roll(800, noise=0.3, random_state=0),
     "helix": lambda rng: helix(rng.uniform(0, 10 * np.pi, 1000), 0.5),
     "tight even helix": lambda rng: helix(np.linspace(0, 20 * np.pi, 700), 0.15),
+    "tight even helix, shaken": lambda rng: helix(
+        np.linspace(0, 20 * np.pi, 700), 0.15, rng.normal(0, 0.005, (700, 3))
+    ),
     "S-curve": lambda rng: make_s_curve(600, random_state=0),
 }
 
@@ -117,6 +121,21 @@ def test_a_remote_repeated_row_is_named():
     X = np.vstack([Sphere(2).sample(500, 0), np.full((12, 3), -999)])
     with pytest.warns(match="12 points are far from the rest"):
         assert np.all(fit(X).pieces_[500:] == -1)
+
+
+def test_a_clump_that_hangs_by_a_thread_does_not_take_a_mode_for_itself():
+    rng = np.random.default_rng(0)
+    X = np.vstack([Sphere(2).sample(800, rng), rng.normal([0, 0, 1.55], 0.02, (8, 3))])
+    with pytest.warns(match="8 points are far from the rest"):
+        model = LaplacianEigenmap(4, t=0.02).fit(X)
+    np.testing.assert_allclose(model.eigenvalues_, [2, 2, 2, 6], rtol=0.15)
+
+
+def test_the_spectrum_of_a_grid_does_not_depend_on_the_order_of_its_rows():
+    X = np.mgrid[:20, :30].reshape(2, -1).T
+    shuffled = np.random.default_rng(0).permutation(X)
+    model = LaplacianEigenmap(4, n_neighbors=6)
+    np.testing.assert_allclose(model.fit(X).eigenvalues_, model.fit(shuffled).eigenvalues_, 1e-3)
 
 
 def test_a_table_of_measurements_is_embedded_but_its_eigenvalues_are_not_vouched_for():
