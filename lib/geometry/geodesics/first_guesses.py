@@ -44,24 +44,16 @@ def first_guesses(
     metric: Metric, graphs: list[Graph], ends: np.ndarray, widths: np.ndarray
 ) -> list[Route]:
     """The routes between `ends`, (2, d), that are worth shortening, shortest first."""
-    straight = straight_route(metric, ends)
     is_covered = any(isinstance(graph, Lattice) and graph.covers(ends) for graph in graphs)
     if ends.shape[1] == 2 and not is_covered:
         graphs = [*graphs, Lattice(metric, ends.mean(axis=0), _ENDS_PADDING * widths, _AROUND_ENDS)]
 
-    routes = [straight]
+    routes = [straight_route(metric, ends)]
     for graph in graphs:
         shortest = min(route.length for route in routes)
         routes += graph.routes(metric, ends, shortest)
     first, *others = sorted(routes, key=lambda route: route.length)
-
-    def is_promising(route: Route) -> bool:
-        if route.length < _NEARLY_AS_SHORT * first.length:
-            return True
-        # A line that is cheap except for one obstacle may be short once it has slid off it.
-        return route is straight and route.typical_length() < first.length
-
-    return [first, *filter(is_promising, others)]
+    return [first, *(route for route in others if route.length < _NEARLY_AS_SHORT * first.length)]
 
 
 def straight_route(metric: Metric, ends: np.ndarray) -> Route:

@@ -107,7 +107,7 @@ class Problem:
 ADVICE = "Check that the metric is smooth, and that its gradient, if you gave one, is right."
 
 # Candidates are compared at each of these relative errors, so that a poor one costs little.
-_STAGES = (1e-2, 1e-3, LOOSEST_RTOL)
+_STAGES = (1e-2, LOOSEST_RTOL)
 _ERROR_MARGIN = 3  # errors are estimates, so a candidate is dropped only this many behind
 PAIRS_AT_ONCE = 256  # polygons that are shortened together
 _FREE_SPACE_COST = 1e-4  # of crossing one width where the metric is zero, as a share of the length

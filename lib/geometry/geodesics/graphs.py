@@ -32,7 +32,6 @@ from lib.geometry.pullbacks import DecoderMetric
 _SIDES_PER_LENGTH = 100  # a side is halved if its length is unsure by the whole over this
 _NARROWEST_SIDE = 1e-14  # in t; a jump in the speed would be halved for ever
 _NEARLY_FREE = 1e-3  # of the average speed along a route
-_FEWEST_CORNERS = 13  # in comparing two curves; fewer could miss an obstacle between them
 
 
 @dataclass(frozen=True)
@@ -51,11 +50,6 @@ class Route:
         """Each side's share of the polygon's length in plain coordinates."""
         plain = np.linalg.norm(np.diff(self.corners, axis=0), axis=1)
         return plain / plain.sum()
-
-    def typical_length(self) -> float:
-        """The length if the metric had everywhere its median size along the polygon."""
-        rates = self.sides / (self.shares + TINY)
-        return float(np.quantile(rates, 0.5, weights=self.shares, method="inverted_cdf"))
 
     def crosses_free_space(self) -> bool:
         """Whether some side costs next to nothing for its size."""
@@ -90,7 +84,7 @@ def route_along(curve: Field, speeds_at: Field, t: np.ndarray) -> Route:
 
 def slides_into(metric: Metric, route: Route, curve: Field, n_corners: int) -> bool:
     """Whether the length falls all the way as `route` is bent into `curve`."""
-    t = np.linspace(0, 1, max(_FEWEST_CORNERS, n_corners))
+    t = np.linspace(0, 1, n_corners)
     blends = routes_through(metric, np.linspace(route(t), curve(t), 4))
     return bool(np.all(np.diff([blend.length for blend in blends]) < 0))
 
@@ -98,8 +92,6 @@ def slides_into(metric: Metric, route: Route, curve: Field, n_corners: int) -> b
 _MOST_PIECES = 24  # the samples on one edge; more cost time
 _MOST_ROUTES = 3
 _ANOTHER_WAY = 0.3  # a further path must leave the others by this share of the first one's span
-_FARTHEST = 0.8  # and passes a vertex at least this share as far off as any
-_LEAST_DETOUR = 2  # spacings; a nearer path is the same one, on other vertices
 
 
 class Graph(ABC):
@@ -179,10 +171,9 @@ class Graph(ABC):
         while len(routes) < _MOST_ROUTES:
             latest = self.grid_coordinates(routes[-1].corners)
             away = np.minimum(away, cdist(on_grid, latest).min(axis=1))
-            if away.max() < max(_ANOTHER_WAY * span, _LEAST_DETOUR):
+            if away.max() < _ANOTHER_WAY * span:
                 break
-            far_off = others[away > _FARTHEST * away.max()]
-            routes.append(through(int(far_off[via[far_off].argmin()])))
+            routes.append(through(int(others[away.argmax()])))
         return routes
 
 

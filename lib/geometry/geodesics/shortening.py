@@ -123,8 +123,8 @@ _ESCAPE_STEPS = (0.2, 0.04, -0.04, 0.008, -0.008, 0.001)  # in the curve's scale
 class Newton:
     """Moves `curve` downhill.
 
-    `effort` counts the Hessians computed, with a penalty for each dead end. `obstacle` is the
-    error, if the last descent tried to go where the metric is not valid.
+    `effort` counts the Hessians computed. `obstacle` is the error, if the last descent tried to go
+    where the metric is not valid.
     """
 
     def __init__(self, curve: DiscreteCurve) -> None:
@@ -169,7 +169,6 @@ class Newton:
             if fresh:
                 least_damping = damping if convex else _DAMPING_MARGIN * damping
                 if not self._take_damped_step(hessian, least_damping):
-                    self.effort += _STEPS_PER_MESH
                     break
             elif not convex or gain > previous_gain / _REUSE_SPEEDUP or not self._take(step):
                 self._forget_hessian()
@@ -232,9 +231,7 @@ _LONGEST_FIT = 1.1  # longer, and the spline has left the guess's valley
 # On one mesh, Newton's method goes well below the mesh's own error, so as not to blur its estimate.
 _NEWTON_SHARE = 1e-3
 _LOOSEST_NEWTON = 1e-5
-_STIFFNESS_DISCOUNT = 1000  # a gain predicted without M's derivatives can be far too large
 _ROUNDING_GAIN = 1e-15
-_NULL_SHARE = 1e-5  # a length this small against its own terms cannot have four sure digits
 
 # When to give up, on a metric that has no smooth geodesic.
 _MOST_EFFORT = 300  # rounds of refinement, plus Newton's own effort
@@ -281,7 +278,7 @@ class Shortening:
         if self.error > LOOSEST_RTOL and self._newton.obstacle:
             raise self._newton.obstacle
         settled = self.error <= LOOSEST_RTOL and self._newton.differences.gradient_agrees
-        return bool(settled or self.curve.vanishes(_NULL_SHARE))
+        return bool(settled or self.curve.vanishes())
 
     def _refine(self, gain_left: float) -> None:
         """Estimate the error, and choose the mesh for the next descent."""
@@ -294,11 +291,10 @@ class Shortening:
             self.error = 0.0
             return
 
-        approximation, coarse_gain = approximation_errors(coarse, fine)
         quadrature = quadrature_errors(coarse, fine)
-        errors = approximation + quadrature
+        errors = approximation_errors(coarse, fine) + quadrature
         previous_error = self.error
-        self.error = errors.sum() + max(gain_left, coarse_gain / _STIFFNESS_DISCOUNT)
+        self.error = errors.sum() + gain_left
         self._quadrature_history.append(quadrature.sum())
         self._gave_up = self._is_futile(fine, previous_error)
 

@@ -25,7 +25,6 @@ _SPEED_RTOL = 5e-4  # how constant the speed is; it bears on neither the path no
 # A jump in the speed is never resolved, so bisection also stops at each of these.
 _MOST_BISECTIONS = 24
 _MOST_SAMPLES = 20_000
-_SHORTEST_SHARE = 1e-9
 _NARROWEST_INTERVAL = 1e-13
 
 
@@ -117,9 +116,8 @@ def _tabulate_speed(solution: Solution, measure: Integrand) -> PchipInterpolator
         # The shape-preserving interpolant stays positive; a true spline shows where it is off.
         table = PchipInterpolator(u, shares)
         middles, widths = (u[1:] + u[:-1]) / 2, np.diff(u)
-        predicted = table(middles)
-        unsure = abs(CubicSpline(u, shares)(middles) / predicted - 1) > _SPEED_RTOL
-        unsure &= (predicted * widths > _SHORTEST_SHARE) & (widths > _NARROWEST_INTERVAL)
+        unsure = abs(CubicSpline(u, shares)(middles) / table(middles) - 1) > _SPEED_RTOL
+        unsure &= widths > _NARROWEST_INTERVAL
         if not unsure.any() or len(u) > _MOST_SAMPLES:
             break
         gaps = np.flatnonzero(unsure) + 1

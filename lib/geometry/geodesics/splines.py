@@ -168,10 +168,10 @@ class DiscreteCurve:
         """The control points of the same curve on a finer mesh."""
         return mesh.fit(self.offset(mesh.nodes), self.controls[-1])
 
-    def vanishes(self, share: float = _NEGLIGIBLE) -> bool:
+    def vanishes(self) -> bool:
         """Whether the curve runs along null directions of M, so that a relative error is moot."""
         without_cancellation = speed(abs(self.matrices), abs(self.v))
-        return self.length <= share * self.mesh.weights @ without_cancellation
+        return self.length <= _NEGLIGIBLE * self.mesh.weights @ without_cancellation
 
     @cached_property
     def scales(self) -> np.ndarray:
@@ -243,18 +243,15 @@ def quadrature_errors(coarse: DiscreteCurve, fine: DiscreteCurve) -> np.ndarray:
     return abs(remeasured - coarse.interval_lengths) / fine.length
 
 
-def approximation_errors(coarse: DiscreteCurve, fine: DiscreteCurve) -> tuple[np.ndarray, float]:
+def approximation_errors(coarse: DiscreteCurve, fine: DiscreteCurve) -> np.ndarray:
     """The share of length that a new knot would save in each coarse interval.
 
-    It is what the knots add to a step that the coarse mesh could take as well. That step's own gain
-    is returned too.
+    It is what the knots add to a step that the coarse mesh could take as well.
     """
-    coarse_step, coarse_gain = _stiffness_step(coarse)
-    fine_step, _ = _stiffness_step(fine)
     nodes = fine.mesh.nodes
-    added_velocity = fine_step(nodes, 1) - coarse_step(nodes, 1)
+    added_velocity = _stiffness_step(fine)(nodes, 1) - _stiffness_step(coarse)(nodes, 1)
     savings = squared_speed(fine.velocity_hessians, added_velocity) * fine.mesh.weights / 2
-    return savings.reshape(-1, 2 * NODES).sum(axis=1) / fine.length, coarse_gain
+    return savings.reshape(-1, 2 * NODES).sum(axis=1) / fine.length
 
 
 def bisect_worst(
@@ -283,9 +280,9 @@ def bisect_worst(
     )
 
 
-def _stiffness_step(curve: DiscreteCurve) -> tuple[BSpline, float]:
-    """Newton's step, as a spline, and its gain, with the stiffness in place of the Hessian."""
+def _stiffness_step(curve: DiscreteCurve) -> BSpline:
+    """Newton's step, as a spline, with the stiffness in place of the Hessian."""
     factor, _ = curve.cholesky(curve.stiffness, 0)
-    step, gain = curve.newton_step(factor)
+    step, _ = curve.newton_step(factor)
     fixed_end = np.zeros(step.shape[1])
-    return curve.mesh.spline(np.vstack([fixed_end, step, fixed_end])), gain
+    return curve.mesh.spline(np.vstack([fixed_end, step, fixed_end]))

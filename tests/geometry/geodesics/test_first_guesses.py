@@ -8,7 +8,7 @@ from scipy.interpolate import RegularGridInterpolator
 
 from lib.geometry import Metric, geodesic
 from lib.geometry.geodesics.first_guesses import graphs_of
-from tests.geometry.known_metrics import FLAT, conformal
+from tests.geometry.known_metrics import FLAT, circle, conformal
 
 
 class Unhashable(Metric):
@@ -64,3 +64,15 @@ def test_a_metric_that_refuses_points_outside_its_table_still_works():
     table = RegularGridInterpolator((side, side), np.ones((5, 5)))
     metric = conformal(table, points=[[-0.9, -0.9], [0.9, 0.9], [0.9, -0.9]])
     np.testing.assert_allclose(geodesic(metric, [-0.3, -0.4], [0.3, 0.4]).length, 1)
+
+
+@pytest.mark.parametrize("width", [1e-2, 1e-3])
+def test_a_valley_narrower_than_the_lattice_s_cells_is_followed(width):
+    """Travel along the unit circle costs a tenth of what it does elsewhere."""
+
+    def valley(z):
+        return 1 - 0.9 * np.exp(-(((np.linalg.norm(z, axis=1) - 1) / width) ** 2))
+
+    points = circle(np.linspace(0, 3, 200))
+    curve = geodesic(conformal(valley, points=points), points[0], points[-1])
+    np.testing.assert_allclose(curve.length, 0.3, rtol=1e-3)
