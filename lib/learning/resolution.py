@@ -126,8 +126,9 @@ def distinct_rows(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     tied = np.append(ties, False) | np.append(False, ties)
     rows = np.sort(order[tied])
     order[tied] = rows[np.lexsort(X[rows].T[::-1])]
-    ordered = X[order]
-    is_new = np.append(True, (ordered[1:] != ordered[:-1]).any(axis=1))
+    is_new = np.ones(len(X), dtype=bool)
+    later = np.flatnonzero(ties) + 1
+    is_new[later] = (X[order[later]] != X[order[later - 1]]).any(axis=1)
     group = np.empty(len(X), dtype=int)
     group[order] = np.cumsum(is_new) - 1
     return order[is_new], group

@@ -331,14 +331,15 @@ def _pairs(
     centres = points[[group[len(group) // 2] for group in groups]]
     radii = np.array([distance(centres[i], points[rows]).max() for i, rows in enumerate(groups)])
     coordinates = shortcuts.coordinates(points)
+    coordinates_of = [coordinates[rows] for rows in groups]
+    weights_of = [weights[rows] for rows in groups]
     for i, rows in enumerate(groups):
         apart = distance(centres[i], centres[: i + 1]) - radii[i] - radii[: i + 1]
         for j in np.flatnonzero(apart <= reach):
-            columns = groups[j]
             orders = 1 if i == j else 2  # the block (j, i) is not visited
-            products = np.einsum("i,j", orders * weights[rows], weights[columns])
-            ends = coordinates[rows], coordinates[columns]
-            if dependence and (related := dependence.related(rows[:, None], columns)).any():
+            products = np.einsum("i,j", orders * weights_of[i], weights_of[j])
+            ends = coordinates_of[i], coordinates_of[j]
+            if dependence and (related := dependence.related(rows[:, None], groups[j])).any():
                 yield 1, *shortcuts.geodesic_chords(*ends, products * related, reach)
                 products[related] = 0
             yield 0, *shortcuts.geodesic_chords(*ends, products, reach)

@@ -13,8 +13,8 @@ from lib.learning.dependence import Dependence
 from lib.learning.dimension.ratios import matching_sphere
 from lib.learning.resolution import Resolution, some_rows
 
-# Each centre costs a sort of N distances; more centres give less noise.
-_MOST_SORTED_CENTRES = 500
+# Each centre costs N distances; more centres give less noise.
+_MOST_RANKED_CENTRES = 500
 # One more batch of centres for this many points keeps a batch's distances at about 8 MB.
 _POINTS_PER_BATCH = 2000
 # Rounding, and spreading points over their cells, add a third of a cell's squared diameter to a
@@ -39,17 +39,21 @@ class Scales:
     def __init__(self, points: np.ndarray, dependence: Dependence | None = None) -> None:
         self.count = len(points)
         self.ranks = 2 ** np.arange(int(np.log2(self.count)))
-        centres = some_rows(self.count, _MOST_SORTED_CENTRES)
+        centres = some_rows(self.count, _MOST_RANKED_CENTRES)
         batches = np.array_split(centres, min(len(centres), 1 + self.count // _POINTS_PER_BATCH))
         radii = []
         for batch in batches:
             # With the batch second, it stays in the cache while the points go by.
-            block = cdist(points, points[batch]).T.copy()
+            block = cdist(points, points[batch], "sqeuclidean").T.copy()
             if dependence is not None:
                 block[dependence.related(batch[:, None], slice(None))] = np.inf
                 block[np.arange(len(batch)), batch] = 0
-            block.sort()
-            radii.append(block[:, self.ranks])
+            # Each rank is sought below the one above it, which is quicker than a sort.
+            above = self.count
+            for rank in self.ranks[::-1]:
+                block[:, :above].partition(rank)
+                above = rank
+            radii.append(np.sqrt(block[:, self.ranks]))
         self.radii = np.vstack(radii)
         reached = np.isfinite(self.radii).all(axis=0)
         self.ranks, self.radii = self.ranks[reached], self.radii[:, reached]

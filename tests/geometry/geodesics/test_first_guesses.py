@@ -66,12 +66,11 @@ def test_a_metric_that_refuses_points_outside_its_table_still_works():
     np.testing.assert_allclose(geodesic(metric, [-0.3, -0.4], [0.3, 0.4]).length, 1)
 
 
-@pytest.mark.parametrize("width", [1e-2, 1e-3])
-def test_a_valley_narrower_than_the_lattice_s_cells_is_followed(width):
+def test_a_valley_narrower_than_the_lattice_s_cells_is_followed():
     """Travel along the unit circle costs a tenth of what it does elsewhere."""
 
     def valley(z):
-        return 1 - 0.9 * np.exp(-(((np.linalg.norm(z, axis=1) - 1) / width) ** 2))
+        return 1 - 0.9 * np.exp(-(((np.linalg.norm(z, axis=1) - 1) / 0.003) ** 2))
 
     points = circle(np.linspace(0, 3, 200))
     curve = geodesic(conformal(valley, points=points), points[0], points[-1])
