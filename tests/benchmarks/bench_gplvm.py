@@ -28,6 +28,7 @@ def bench_fit():
 
     ours, theirs = measure(lambda: fit_gplvm(Y, 6, init="pca")), measure(plain, repeats=1)
     likelihoods = ours.result.log_likelihood(), theirs.result.log_likelihood()
+    default = measure(lambda: fit_gplvm(Y, 6))
     larger = views(380)
     with warnings.catch_warnings(action="ignore"):
         large = measure(lambda: fit_gplvm(larger, 6, init="pca"), repeats=1)
@@ -36,7 +37,8 @@ def bench_fit():
         target="the peer's likelihood, 10× sooner",
         met=theirs.seconds >= 10 * ours.seconds and likelihoods[0] >= likelihoods[1],
         ours=ours,
-        accuracy="log-likelihood {:,.0f}, against the peer's {:,.0f}".format(*likelihoods),
+        accuracy="log-likelihood {:,.0f}, against the peer's {:,.0f}; ".format(*likelihoods)
+        + f"the default, which also tries other starts, takes {default.seconds:.1f} s",
         peer="GPy's `GPLVM(...).optimize()`",
         theirs=theirs,
         growth=growth("pixels", ours, large),

@@ -28,7 +28,6 @@ from lib.geometry.pullbacks import DecoderMetric
 
 _TIMES = np.linspace(0, 1, 25)  # where the line is first measured; more are added as needed
 _NEARLY_AS_SHORT = 1.15  # rough lengths within this ratio may change places once shortened
-_HOPELESS = 2  # a straight line this many times as long as a route is not worth a network's time
 
 # The lattice on the data is built once for a metric. Without data, each pair needs its own.
 _ON_DATA = Fineness(core=72, margin=8, reach=3)
@@ -69,8 +68,8 @@ def polygon_guesses(metric: DecoderMetric, ends: np.ndarray) -> list[list[Route 
     guesses: list[list[Route | None]] = []
     for pair, straight in zip(ends, straight_lengths(metric, ends), strict=True):
         routes = graph.routes(metric, pair, straight if np.isfinite(straight) else np.inf)
-        is_hopeless = routes and not straight < _HOPELESS * routes[0].length
-        guesses.append([*routes] if is_hopeless else [None, *routes])
+        is_blocked = routes and not np.isfinite(straight)
+        guesses.append([*routes] if is_blocked else [None, *routes])
     return guesses
 
 

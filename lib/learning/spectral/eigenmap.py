@@ -390,6 +390,7 @@ def best_spectrum(
         graph = graph_of(_POINTS_TO_EMBED if dimension <= 2 else _POINTS_IN_A_SOLID)
         if piece := graph.as_one_piece():
             local = local_spectrum(piece, count, alpha, t=t, search=k is None, whole=graph)
+        reference = reference.as_one_piece() or reference
         if dimension > 1 and k is None and not reference.strict_pieces.any():
             most_rate = (
                 _MOST_SPEED_UP * graph_spectrum(reference, 1, t=None, widen=False).eigenvalues[0]

@@ -96,8 +96,16 @@ class NeighbourGraph:
         if np.sum(pieces > 0) > largest_outlier_group(len(pieces)):
             return None
         graph = copy(self)
-        graph._keep_only((pieces == 0) & (self._remoteness() <= _NEAR_OUTLIER))
+        graph._keep_only((pieces == 0) & (self._remoteness() <= _NEAR_OUTLIER) & ~self._clumps())
         return graph
+
+    def _clumps(self) -> np.ndarray:
+        """Whether each point is in a small group that the walk, once out of it, never enters."""
+        edges = as_matrix(np.ones(self.found.shape), self.found)
+        _, groups = connected_components(edges, connection="strong")
+        sizes = np.bincount(groups)[groups]
+        # A smaller group has most of its edges to other points, and cannot hold the walk back.
+        return (self.k / 2 <= sizes) & (sizes <= largest_outlier_group(len(sizes)))
 
     def _remoteness(self) -> np.ndarray:
         """Each point's reach over the usual one, or over its neighbours' least if that is more."""

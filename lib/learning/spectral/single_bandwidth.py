@@ -141,7 +141,6 @@ _STARTING_SHARE = 1 / 200  # of the sample, so that a few hundred landmarks can 
 _MOST_NEIGHBOURS_PER_ROOT = 1.5  # times √N: the widest kernel still shrinks as the sample grows
 
 # Bounds on the sensitivity, abs(d ln λ / d ln t).
-_SETTLED = 0.015  # no need to look on
 _STEEP = 0.5  # no plateau at all
 _GAIN_TO_WIDEN = 0.85  # the lower end of a broad plateau has less bias, so widening must pay
 
@@ -171,7 +170,7 @@ def choose_time(walks: WalkFamily) -> float | None:
     neighbours = min(max(_FEWEST_NEIGHBOURS, _STARTING_SHARE * size), size / 4)
     most = _MOST_NEIGHBOURS_PER_ROOT * math.sqrt(size)
     best = trial_with(neighbours)
-    while best.sensitivity > _SETTLED and (neighbours := neighbours * _STEP_RATIO) <= most:
+    while (neighbours := neighbours * _STEP_RATIO) <= most:
         wider = trial_with(neighbours)
         has_fallen_apart = not best.connected and best.sensitivity > _STEEP
         if not has_fallen_apart and wider.sensitivity >= _GAIN_TO_WIDEN * best.sensitivity:

@@ -123,11 +123,12 @@ def test_a_remote_repeated_row_is_named():
         assert np.all(fit(X).pieces_[500:] == -1)
 
 
-def test_a_clump_that_hangs_by_a_thread_does_not_take_a_mode_for_itself():
+@pytest.mark.parametrize(("t", "height"), [(0.02, 1.55), ("auto", 1.3), ("auto", 1.7)])
+def test_a_clump_that_hangs_by_a_thread_does_not_take_a_mode_for_itself(t, height):
     rng = np.random.default_rng(0)
-    X = np.vstack([Sphere(2).sample(800, rng), rng.normal([0, 0, 1.55], 0.02, (8, 3))])
+    X = np.vstack([Sphere(2).sample(800, rng), rng.normal([0, 0, height], 0.02, (8, 3))])
     with pytest.warns(match="8 points are far from the rest"):
-        model = LaplacianEigenmap(4, t=0.02).fit(X)
+        model = LaplacianEigenmap(4, t=t, random_state=0).fit(X)
     np.testing.assert_allclose(model.eigenvalues_, [2, 2, 2, 6], rtol=0.15)
 
 
