@@ -95,8 +95,11 @@ class NeighbourGraph:
         pieces = self.pieces()
         if np.sum(pieces > 0) > largest_outlier_group(len(pieces)):
             return None
+        kept = (pieces == 0) & (self._remoteness() <= _NEAR_OUTLIER)
+        if round(local_dimension(self.squares)) > 1:  # along a curve, any chance gap makes a clump
+            kept &= ~self._clumps()
         graph = copy(self)
-        graph._keep_only((pieces == 0) & (self._remoteness() <= _NEAR_OUTLIER) & ~self._clumps())
+        graph._keep_only(kept)
         return graph
 
     def _clumps(self) -> np.ndarray:

@@ -190,6 +190,8 @@ def test_a_coiled_wire_has_the_spectrum_of_its_length_from_independent_points(se
     u = np.random.default_rng(seed).random(800)
     if seed == 0:  # a gap that cuts off the last few points
         u = np.append(u[(u < 0.992) | (u > 0.999)], 0.999)
+    if seed == 1:  # one that cuts off the first dozen or so, which are then no clump of outliers
+        u = u[(u < 0.015) | (u > 0.028)]
     length = np.linalg.norm(
         np.diff(wire(np.linspace(u.min(), u.max(), 9999)), axis=0), axis=1
     ).sum()
