@@ -28,6 +28,7 @@ POLYGON_RTOL = 2e-3
 _TIGHTEST_RTOL = 1e-7  # about the rounding of single precision
 
 _SIDES = (8, 16, 32, 64, 128, 256, 512)
+_AMPLE_SIDES = 256  # more are used only to converge at all, and not for further digits
 _TRUSTED_SIDES = 32  # with fewer, a polygon cuts too many corners to be compared or to be final
 _RECOVERABLE = 0.1  # about this share of what a path has over its chords can be saved by more sides
 _SAMPLES_PER_SIDE = 4  # of a network's speed, for the length
@@ -75,10 +76,11 @@ def shortest_polygons(
             kept = []
             for k in order[np.unique(pair[order], return_index=True)[1]]:
                 gain = abs(before[k] - after[k]) / (after[k] + TINY) if settled[k] else np.inf
-                if gain < rtol or sides == _SIDES[-1]:
+                wanted = rtol if sides < _AMPLE_SIDES else POLYGON_RTOL
+                if gain < wanted or sides == _SIDES[-1]:
                     solution = measured(metric, corners[k])
                     error = max(gain, _RECOVERABLE * (solution.length / (after[k] + TINY) - 1))
-                    if error < rtol or sides == _SIDES[-1]:
+                    if error < wanted or sides == _SIDES[-1]:
                         solutions[pair[k]] = _or_straight(metric, solution, error < POLYGON_RTOL)
                         continue
                 kept.append(k)
