@@ -14,6 +14,7 @@ from typing import Any
 import nbformat
 import papermill
 from joblib import cpu_count
+from jupyter_client.client import KernelClient
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import KernelManager
 from nbformat import NotebookNode
@@ -33,6 +34,23 @@ _OWN_MODULES_LAST = (
     "--InteractiveShellApp.ignore_cwd=True",
     "--InteractiveShellApp.exec_lines=__import__('sys').path.append('')",
 )
+
+
+class _TidyKernelManager(KernelManager):
+    """Closes its clients when it shuts down, since papermill leaves them open."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._clients: list[KernelClient] = []
+
+    def client(self, **options: Any) -> Any:
+        self._clients.append(super().client(**options))
+        return self._clients[-1]
+
+    def shutdown_kernel(self, *, now: bool = False, restart: bool = False) -> None:
+        while self._clients:
+            self._clients.pop().stop_channels()
+        super().shutdown_kernel(now=now, restart=restart)
 
 
 def execute(path: Path, values: dict[str, Any], results: Path) -> NotebookNode:
@@ -86,7 +104,7 @@ def _progress(name: str, paths: list[Path]) -> tqdm:
 
 def _kernel(environment: dict[str, str]) -> KernelManager:
     """This interpreter as a kernel, whatever other "python3" kernel the user has installed."""
-    kernel = KernelManager(
+    kernel = _TidyKernelManager(
         kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
         client_class="jupyter_client.asynchronous.AsyncKernelClient",
     )

@@ -92,6 +92,7 @@ def slides_into(metric: Metric, route: Route, curve: Field, n_corners: int) -> b
 _MOST_PIECES = 24  # the samples on one edge; more cost time
 _MOST_ROUTES = 3
 _ANOTHER_WAY = 0.3  # a further path must leave the others by this share of the first one's span
+_FARTHEST = 0.8  # and passes a vertex at least this share as far off as any
 
 
 class Graph(ABC):
@@ -171,9 +172,10 @@ class Graph(ABC):
         while len(routes) < _MOST_ROUTES:
             latest = self.grid_coordinates(routes[-1].corners)
             away = np.minimum(away, cdist(on_grid, latest).min(axis=1))
-            if away.max() < _ANOTHER_WAY * span:
+            if away.max() <= _ANOTHER_WAY * span:
                 break
-            routes.append(through(int(others[away.argmax()])))
+            far_off = others[away > _FARTHEST * away.max()]
+            routes.append(through(int(far_off[via[far_off].argmin()])))
         return routes
 
 
