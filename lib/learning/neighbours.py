@@ -111,8 +111,8 @@ def near_blocks(
         groups: list[np.ndarray], indices: np.ndarray, candidates: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         step = max(len(groups) // _BRANCHES, 1)
-        for first in range(0, len(groups), step):
-            branch = groups[first : first + step]
+        for part in slices(len(groups), step):
+            branch = groups[part]
             rows = np.concatenate(branch)
             kept = _within(queries[rows], candidates, radius)
             near = indices.take(kept)

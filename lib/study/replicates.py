@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from lib.geometry import InputError
+from lib.geometry.arrays import slices
 from lib.geometry.randomness import Seed, as_generator
 from lib.study.cluster import workers
 
@@ -58,7 +59,7 @@ def replicate(
         raise InputError(f"count must be at least 1, got {count}")
     streams = _independent_streams(rng, count)
     size = math.ceil(count / _MOST_BATCHES)
-    jobs = (delayed(_run)(experiment, streams[i : i + size]) for i in range(0, count, size))
+    jobs = (delayed(_run)(experiment, streams[part]) for part in slices(count, size))
     results: list[ArrayLike] = []
     with workers(n_jobs):
         for batch in Parallel(return_as="generator")(jobs):

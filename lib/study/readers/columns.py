@@ -14,6 +14,7 @@ import pandas as pd
 from scipy import sparse
 
 from lib.geometry import InputError
+from lib.geometry.arrays import slices
 from lib.study.points import Points, Positions, WarningNote
 from lib.study.readers import cells
 from lib.study.readers.arrays import ARCHIVES
@@ -449,6 +450,6 @@ def _shortest(code: float) -> str:
 def blocks(values: np.ndarray) -> Iterator[np.ndarray]:
     """Some rows at a time, transposed. NumPy sums along a few columns faster in a copy."""
     step = max(_FEWEST_BLOCK_ROWS, _BLOCK_ENTRIES // values.shape[1])
-    for start in range(0, len(values), step):
-        block = values[start : start + step].T
+    for rows in slices(len(values), step):
+        block = values[rows].T
         yield block.copy() if len(block) < _FEW_COLUMNS else block

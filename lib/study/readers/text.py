@@ -21,6 +21,7 @@ from charset_normalizer import from_bytes
 from joblib import Parallel, cpu_count, delayed
 
 from lib.geometry import InputError
+from lib.geometry.arrays import slices
 from lib.study.readers.cells import decimal_mark, is_numeric, kind, may_name_rows
 from lib.study.readers.headers import Layout, Row, find_layout
 from lib.study.readers.table import (
@@ -68,7 +69,7 @@ def read_text(path: Path) -> Text:
     within(len(data), MOST_TEXT_BYTES, "or more bytes of text")
     # Plain ASCII says nothing of the encoding. And the library is to score only one byte as
     # prose, or it takes "33.4°S" for Korean.
-    blocks = (data[start : start + _BLOCK_BYTES] for start in range(0, len(data), _BLOCK_BYTES))
+    blocks = (data[part] for part in slices(len(data), _BLOCK_BYTES))
     telling = b"".join(block for block in blocks if not block.isascii())
     match = from_bytes(
         telling, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False
@@ -124,8 +125,8 @@ class _Lines:
     def _find(self, character: str) -> np.ndarray:
         return np.concatenate(
             [
-                start + np.flatnonzero(self._bytes[start : start + _BLOCK_BYTES] == ord(character))
-                for start in range(0, len(self.data), _BLOCK_BYTES)
+                part.start + np.flatnonzero(self._bytes[part] == ord(character))
+                for part in slices(len(self.data), _BLOCK_BYTES)
             ]
         )
 
@@ -364,7 +365,7 @@ def _parse(
         return failed
 
     step = max(_FEWEST_CHUNK_ROWS, _CHUNK_BYTES * len(lines.ends) // len(lines.data))
-    parts = [slice(start, start + step) for start in range(0, len(rows), step)]
+    parts = slices(len(rows), step)
     # pandas lets other threads run while it parses.
     count = min(len(parts), _MOST_THREADS)
     threads = Parallel(count if count == 1 else min(count, cpu_count()), require="sharedmem")
